@@ -1,0 +1,1 @@
+"""Which AWS identity does a pod on EKS get, and why was it denied?"""

@@ -1,0 +1,1 @@
+"""ARNs, policies, conditions and evaluation with a trace. Knows nothing of Kubernetes."""

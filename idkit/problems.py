@@ -1,0 +1,9 @@
+"""The one exception that idkit raises on purpose."""
+
+
+class IdkitError(Exception):
+    """Bad input or a failed login. The message names the cause and, where there is one, the remedy."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows this in place of the stack, which would only bury the remedy.
+        return [f"idkit: {self}"]

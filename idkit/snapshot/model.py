@@ -1,0 +1,101 @@
+"""The snapshot: all evidence, and the outcome of each read."""
+
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from idkit.snapshot import aws, kube
+from idkit.snapshot.record import Record
+
+EVERYWHERE = "*"
+
+
+class Need(NamedTuple):
+    """A read that a question lacks. `idkit.snapshot.reads` lists the kinds and their scopes."""
+
+    what: str
+    scope: str = EVERYWHERE
+
+    @property
+    def key(self) -> str:
+        return f"{self.what} {self.scope}"
+
+
+class Read(Record, frozen=True):
+    """How a read went. "ok" covers learning that the object, or its whole kind, doesn't exist."""
+
+    outcome: Literal["ok", "denied", "failed"] = "ok"
+    detail: str = ""  # why not, with the permission that was refused
+
+
+class Origin(Record, frozen=True):
+    """Where and when the evidence was gathered, and by whom."""
+
+    kind: Literal["live", "dumps", "demo"] = "dumps"
+    label: str = ""  # kube:prod, demo, or a dump's file name without its folders
+    time: str = ""  # of the read; for dumps, the newest time found in them
+    version: str = ""  # of idkit
+    context: str = ""
+    profile: str = ""
+    region: str = ""
+    account: str = ""  # the cluster's
+    cluster_name: str = ""  # known even where the cluster couldn't be described
+    issuer: str = ""  # as the API server states it
+    kube_user: str = ""
+    aws_caller: str = ""
+    profiles: dict[str, str] = {}  # further account → the profile or reader role that read it
+    simulated: tuple[str, ...] = ()  # the changes that were tried on this copy
+    masked: bool = False
+
+
+class Snapshot(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Evidence. Nothing changes it in place: a further read or a tried change makes a new one."""
+
+    origin: Origin = Origin()
+    reads: dict[str, Read] = {}  # Need.key
+    notes: dict[str, str] = {}  # a file or other input that was left out → why
+
+    namespaces: dict[str, kube.Namespace] = {}  # name
+    pods: dict[str, kube.Pod] = {}  # namespace/name
+    workloads: dict[str, kube.Workload] = {}  # namespace/Kind/name
+    service_accounts: dict[str, kube.ServiceAccount] = {}  # namespace/name
+    nodes: dict[str, kube.Node] = {}  # name
+    webhooks: dict[str, kube.Webhook] = {}  # configuration/name
+    network_policies: dict[str, kube.NetworkPolicy] = {}  # namespace/name
+    settings: dict[str, kube.Settings] = {}  # namespace/Kind/name
+    custom: dict[str, kube.Custom] = {}  # namespace/Kind/name, the namespace empty where there is none
+    aws_auth: kube.AwsAuth | None = None
+    rbac_roles: dict[str, kube.RbacRole] = {}  # namespace/name, likewise
+    bindings: dict[str, kube.Binding] = {}  # namespace/name, likewise
+
+    cluster: aws.EksCluster | None = None
+    addons: dict[str, aws.Addon] = {}  # name
+    nodegroups: dict[str, aws.Nodegroup] = {}  # name
+    fargate_profiles: dict[str, aws.FargateProfile] = {}  # name
+    associations: dict[str, aws.Association] = {}  # namespace/service account
+    access_entries: dict[str, aws.AccessEntry] = {}  # principal ARN
+    instances: dict[str, aws.Instance] = {}  # id
+    instance_profiles: dict[str, str] = {}  # ARN → role ARN, or empty where it holds none
+    providers: dict[str, aws.Provider] = {}  # ARN
+    principals: dict[str, aws.Principal] = {}  # idkit.iam.arn.principal_key
+    policies: dict[str, aws.ManagedPolicy] = {}  # ARN
+    guardrails: dict[str, aws.Guardrails] = {}  # account
+    resources: dict[str, aws.Resource] = {}  # ARN; for S3 the bucket's
+    sightings: dict[str, aws.Sighting] = {}  # namespace/service account/kind/role ARN
+
+    def but(self, **fields: Any) -> "Snapshot":
+        """A copy with these fields replaced."""
+        return msgspec.structs.replace(self, **fields)
+
+    def plus(self, **collections: dict[str, Any]) -> "Snapshot":
+        """A copy with these entries added to, or replaced in, the named collections."""
+        return self.but(**{name: getattr(self, name) | entries for name, entries in collections.items()})
+
+    def outcome(self, need: Need) -> Read | None:
+        """How this read went, itself or as part of one that covered everywhere; None if it was never tried."""
+        exact, wide = self.reads.get(need.key), self.reads.get(Need(need.what).key)
+        return wide if wide and (exact is None or wide.outcome == "ok") else exact
+
+    def has_read(self, need: Need) -> bool:
+        read = self.outcome(need)
+        return read is not None and read.outcome == "ok"

@@ -1,0 +1,151 @@
+"""Every kind of read: what it is called, the permission that it takes, and the command that does it by hand.
+
+A Kubernetes listing is named by its plural resource, and its scope is a namespace or `*`. The scope of any other read
+is noted beside it. `{}` in a title or command stands for the scope.
+"""
+
+import shlex
+from typing import NamedTuple
+
+from idkit.snapshot.model import EVERYWHERE, Need
+
+
+class Listing(NamedTuple):
+    kind: str
+    group: str = ""
+    namespaced: bool = True
+
+
+LISTINGS = {
+    "namespaces": Listing("Namespace", namespaced=False),
+    "nodes": Listing("Node", namespaced=False),
+    "pods": Listing("Pod"),
+    "serviceaccounts": Listing("ServiceAccount"),
+    "deployments": Listing("Deployment", "apps"),
+    "statefulsets": Listing("StatefulSet", "apps"),
+    "daemonsets": Listing("DaemonSet", "apps"),
+    "replicasets": Listing("ReplicaSet", "apps"),
+    "jobs": Listing("Job", "batch"),
+    "cronjobs": Listing("CronJob", "batch"),
+    "mutatingwebhookconfigurations": Listing("MutatingWebhookConfiguration", "admissionregistration.k8s.io", False),
+    "networkpolicies": Listing("NetworkPolicy", "networking.k8s.io"),
+    "roles": Listing("Role", "rbac.authorization.k8s.io"),
+    "rolebindings": Listing("RoleBinding", "rbac.authorization.k8s.io"),
+    "clusterroles": Listing("ClusterRole", "rbac.authorization.k8s.io", False),
+    "clusterrolebindings": Listing("ClusterRoleBinding", "rbac.authorization.k8s.io", False),
+    "scaledobjects": Listing("ScaledObject", "keda.sh"),
+    "scaledjobs": Listing("ScaledJob", "keda.sh"),
+    "triggerauthentications": Listing("TriggerAuthentication", "keda.sh"),
+    "clustertriggerauthentications": Listing("ClusterTriggerAuthentication", "keda.sh", False),
+    "secretstores": Listing("SecretStore", "external-secrets.io"),
+    "clustersecretstores": Listing("ClusterSecretStore", "external-secrets.io", False),
+    "issuers": Listing("Issuer", "cert-manager.io"),
+    "clusterissuers": Listing("ClusterIssuer", "cert-manager.io", False),
+    "ec2nodeclasses": Listing("EC2NodeClass", "karpenter.k8s.aws", False),
+}
+
+
+class Reading(NamedTuple):
+    title: str
+    permission: str
+    command: str
+
+
+_EKS = "aws eks {} --cluster-name CLUSTER"
+_OTHERS = {
+    "aws-auth": Reading(
+        "the aws-auth ConfigMap",
+        "get configmaps in kube-system",
+        "kubectl get configmap aws-auth -n kube-system -o json",
+    ),
+    # namespace/name
+    "configmap": Reading("ConfigMap {}", "get configmaps", "kubectl get configmaps -A -o json"),
+    "cluster": Reading("the EKS cluster", "eks:DescribeCluster", "aws eks describe-cluster --name CLUSTER"),
+    "addons": Reading("the cluster's add-ons", "eks:ListAddons", _EKS.format("list-addons")),
+    # name
+    "nodegroup": Reading(
+        "node group {}", "eks:DescribeNodegroup", _EKS.format("describe-nodegroup") + " --nodegroup-name {}"
+    ),
+    "fargate-profiles": Reading(
+        "Fargate profiles",
+        "eks:ListFargateProfiles and eks:DescribeFargateProfile",
+        _EKS.format("describe-fargate-profile") + " --fargate-profile-name NAME",
+    ),
+    # a namespace or *
+    "associations": Reading(
+        "Pod Identity associations", "eks:ListPodIdentityAssociations", _EKS.format("list-pod-identity-associations")
+    ),
+    # namespace/service account
+    "association": Reading(
+        "the Pod Identity association of {}",
+        "eks:DescribePodIdentityAssociation",
+        _EKS.format("describe-pod-identity-association") + " --association-id ID",
+    ),
+    "access-entries": Reading("access entries", "eks:ListAccessEntries", _EKS.format("list-access-entries")),
+    # the principal's ARN as listed; the entry and its policies
+    "access-entry": Reading(
+        "the access entry of {}",
+        "eks:DescribeAccessEntry and eks:ListAssociatedAccessPolicies",
+        _EKS.format("describe-access-entry") + " --principal-arn {}",
+    ),
+    # id
+    "instance": Reading("instance {}", "ec2:DescribeInstances", "aws ec2 describe-instances --instance-ids {}"),
+    # ARN
+    "instance-profile": Reading(
+        "instance profile {}", "iam:GetInstanceProfile", "aws iam get-account-authorization-details"
+    ),
+    # account: the list of all its providers
+    "providers": Reading(
+        "the OIDC providers of account {}",
+        "iam:ListOpenIDConnectProviders",
+        "aws iam list-open-id-connect-providers",
+    ),
+    # ARN
+    "provider": Reading(
+        "OIDC provider {}",
+        "iam:GetOpenIDConnectProvider",
+        "aws iam get-open-id-connect-provider --open-id-connect-provider-arn {}",
+    ),
+    # account: all its roles at once, with their policies; "users" likewise, with their groups
+    "iam-roles": Reading(
+        "the roles of account {}", "iam:GetAccountAuthorizationDetails", "aws iam get-account-authorization-details"
+    ),
+    "iam-users": Reading(
+        "the users of account {}", "iam:GetAccountAuthorizationDetails", "aws iam get-account-authorization-details"
+    ),
+    # a role's or user's ARN without its path: GetRole or GetUser, which alone gives the longest session
+    "principal": Reading("{}", "iam:GetRole", "aws iam get-account-authorization-details"),
+    # the same ARN: its inline and attached policies and its boundary, with their documents; a user's groups too
+    "permissions": Reading(
+        "the policies of {}",
+        "iam:ListRolePolicies, iam:GetRolePolicy and iam:ListAttachedRolePolicies",
+        "aws iam get-account-authorization-details",
+    ),
+    # ARN
+    "policy": Reading(
+        "policy {}", "iam:GetPolicy and iam:GetPolicyVersion", "aws iam get-account-authorization-details"
+    ),
+    # account
+    "guardrails": Reading(
+        "the SCPs and RCPs of account {}",
+        "organizations:ListParents, ListPoliciesForTarget and DescribePolicy",
+        "aws organizations describe-policy --policy-id ID",
+    ),
+    # ARN; for S3 the bucket's
+    "resource": Reading("the policy and tags of {}", "the service's calls that get a policy and list tags", ""),
+    # the role's ARN
+    "trail": Reading("CloudTrail's events for {}", "cloudtrail:LookupEvents", ""),
+}
+
+
+def reading(need: Need, cluster: str = "") -> Reading:
+    """The words for one read, with its scope and the cluster's name filled in."""
+    if listing := LISTINGS.get(need.what):
+        resource = f"{need.what}.{listing.group}" if listing.group else need.what
+        everywhere = need.scope == EVERYWHERE or not listing.namespaced
+        where = "" if not listing.namespaced else " -A" if everywhere else f" -n {shlex.quote(need.scope)}"
+        title = need.what if everywhere else f"{need.what} in {need.scope}"
+        return Reading(title, f"list {resource}", f"kubectl get {resource}{where} -o json")
+    title, permission, command = _OTHERS[need.what]
+    command = command.replace("CLUSTER", shlex.quote(cluster or "CLUSTER")).replace("{}", shlex.quote(need.scope))
+    return Reading(title.replace("{}", need.scope), permission, command)

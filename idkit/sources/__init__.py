@@ -1,0 +1,1 @@
+"""Where evidence comes from. The only users of boto3 and kubernetes."""

@@ -1,0 +1,39 @@
+"""What every source offers."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+from idkit.snapshot.model import Need, Snapshot
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to read. All but `namespace` matter to a live source only."""
+
+    namespace: str = ""
+    cluster: str = ""
+    region: str = ""
+    profile: str = ""
+    accounts: Mapping[str, str] = field(default_factory=dict)  # further account id → a profile or a reader role's ARN
+    progress: Callable[[str], None] = lambda line: None
+
+
+class Source:
+    """Evidence that is all there from the start. A live source also fetches what a question turns out to lack."""
+
+    live = False
+
+    def __init__(self, load: Callable[[], Snapshot]) -> None:
+        self._load = load
+
+    def read(self) -> Snapshot:
+        """Read afresh. On a live source: the cluster's objects, and EKS's listings."""
+        return self._load()
+
+    def fetch(self, snapshot: Snapshot, needs: Collection[Need]) -> Snapshot:
+        """A snapshot that also holds these reads. A live source records an outcome for every one of them."""
+        return snapshot
+
+    def fetch_in_use(self, snapshot: Snapshot) -> Snapshot:
+        """A snapshot that also holds the AWS objects that the cluster's own objects name."""
+        return snapshot
