@@ -1,0 +1,155 @@
+"""Condition operators."""
+
+import base64
+import ipaddress
+import operator as ops
+from collections.abc import Callable
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from idkit.iam.context import Context, Missing, Value
+from idkit.iam.logic import Tri, all_of, any_of, negate
+from idkit.iam.wildcards import matches, plain
+
+Compare = Callable[[str, str], bool]  # (the policy's value, the request's)
+
+
+class ConditionTrace(NamedTuple):
+    operator: str
+    key: str
+    expected: tuple[str, ...]
+    actual: Value
+    holds: Tri
+
+
+class Operator(NamedTuple):
+    base: str  # without set prefix and IfExists
+    compare: Compare
+    negated: bool
+    quantifier: str
+    if_exists: bool
+
+
+def _number(text: str) -> Decimal:
+    value = Decimal(text)
+    if not value.is_finite():
+        raise ValueError(text)
+    return value
+
+
+def _instant(text: str) -> float:
+    if text.isdigit() and len(text) != 4:
+        return float(text)
+    moment = datetime.fromisoformat(text + "-01-01"[max(0, len(text) - 4) :] if len(text) < 10 else text)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _in_network(network: str, address: str) -> bool:
+    return ipaddress.ip_address(address) in ipaddress.ip_network(network, strict=False)
+
+
+def _arn_matches(pattern: str, text: str) -> bool:
+    wanted, fields = pattern.split(":", 5), text.split(":", 5)
+    if len(wanted) < 6:
+        return wanted[-1].endswith("*") and matches(pattern, text)
+    return len(fields) == 6 and all(map(matches, wanted, fields))
+
+
+def _ordered(parse: Callable[[str], Any], test: Callable[[Any, Any], bool]) -> Compare:
+    return lambda wanted, actual: test(parse(actual), parse(wanted))
+
+
+_ORDERS = {
+    "Equals": ops.eq,
+    "LessThan": ops.lt,
+    "LessThanEquals": ops.le,
+    "GreaterThan": ops.gt,
+    "GreaterThanEquals": ops.ge,
+}
+_POSITIVE: dict[str, Compare] = {
+    "StringEquals": lambda wanted, actual: plain(wanted) == actual,
+    "StringEqualsIgnoreCase": lambda wanted, actual: plain(wanted).lower() == actual.lower(),
+    "StringLike": matches,
+    "Bool": lambda wanted, actual: wanted.lower() == actual.lower() and wanted.lower() in ("true", "false"),
+    "BinaryEquals": lambda wanted, actual: base64.b64decode(wanted) == base64.b64decode(actual),
+    "IpAddress": _in_network,
+    "ArnEquals": _arn_matches,
+    "ArnLike": _arn_matches,
+    **{f"Numeric{name}": _ordered(_number, test) for name, test in _ORDERS.items()},
+    **{f"Date{name}": _ordered(_instant, test) for name, test in _ORDERS.items()},
+}
+_NEGATED = {
+    "StringNotEquals": "StringEquals",
+    "StringNotEqualsIgnoreCase": "StringEqualsIgnoreCase",
+    "StringNotLike": "StringLike",
+    "NumericNotEquals": "NumericEquals",
+    "DateNotEquals": "DateEquals",
+    "NotIpAddress": "IpAddress",
+    "ArnNotEquals": "ArnEquals",
+    "ArnNotLike": "ArnLike",
+}
+
+
+@lru_cache(maxsize=512)
+def parse_operator(name: str) -> Operator | None:
+    """None for `Null`, which compares nothing, and for a name that IAM doesn't know."""
+    quantifier, _, rest = name.rpartition(":")
+    base = rest.removesuffix("IfExists")
+    compare = _POSITIVE.get(_NEGATED.get(base, base))
+    if compare is None or quantifier not in ("", "ForAllValues", "ForAnyValue"):
+        return None
+    return Operator(base, compare, base in _NEGATED, quantifier, base != rest)
+
+
+def judge_condition(name: str, key: str, expected: list[str], context: Context, variables: bool) -> ConditionTrace:
+    actual = context.get(key)
+    if name.rpartition(":")[2] == "Null":
+        holds = _null(expected, actual)
+    elif operator := parse_operator(name):
+        holds = _holds(operator, expected, actual, context if variables else None)
+    else:
+        holds = False
+    return ConditionTrace(name, key, tuple(expected), actual, holds)
+
+
+def _null(expected: list[str], actual: Value) -> Tri:
+    if actual is Missing.UNKNOWN:
+        return None
+    return ("true" if actual in (Missing.ABSENT, ()) else "false") in (value.lower() for value in expected)
+
+
+def _holds(operator: Operator, expected: list[str], actual: Value, context: Context | None) -> Tri:
+    if actual is Missing.HIDDEN and operator.base.endswith("Like") and "*" in expected:
+        return not operator.negated
+    if actual is Missing.ABSENT or actual == ():
+        if operator.quantifier:
+            return operator.quantifier == "ForAllValues"
+        return operator.if_exists or operator.negated
+    if isinstance(actual, Missing):
+        return None
+    if operator.quantifier == "ForAllValues":
+        return actual == ("",) or all_of(_passes(operator, expected, value, context) for value in actual)
+    if operator.quantifier == "ForAnyValue":
+        return any_of(_passes(operator, expected, value, context) for value in actual)
+    return len(actual) == 1 and _passes(operator, expected, actual[0], context)
+
+
+def _passes(operator: Operator, expected: list[str], value: str, context: Context | None) -> Tri:
+    found = any_of(_compare(operator, wanted, value, context) for wanted in expected)
+    return negate(found) if operator.negated else found
+
+
+def _compare(operator: Operator, wanted: str, value: str, context: Context | None) -> Tri:
+    if context and "${" in wanted and operator.base.startswith(("String", "Arn")):
+        pattern, certain = context.expand(wanted)
+        if pattern is None:
+            return False
+        if not certain:
+            return None if matches(pattern.lower(), value.lower()) else False
+        wanted = pattern
+    try:
+        return operator.compare(wanted, value)
+    except (ValueError, ArithmeticError):  # not a number, date, address or base64
+        return False

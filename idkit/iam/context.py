@@ -1,0 +1,64 @@
+"""The condition keys of one request, and the policy variables that read them."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+
+from idkit.iam.wildcards import literal
+
+
+class Missing(Enum):
+    """Why a key has no value."""
+
+    ABSENT = "not in the request"
+    HIDDEN = "sent, but its value is unknown"
+    UNKNOWN = "unknown"
+
+
+Value = tuple[str, ...] | Missing
+Keys = Mapping[str, str | Sequence[str] | Missing]
+
+_VARIABLE = re.compile(r"\$\{([^},]*)(?:,\s*'([^']*)'\s*)?\}")
+
+
+class Context:
+    """Key names ignore case. `otherwise` gets the lower-case name of a key that isn't listed."""
+
+    def __init__(self, keys: Keys, otherwise: Callable[[str], Missing] = lambda key: Missing.ABSENT) -> None:
+        self._values: dict[str, Value] = {
+            key.lower(): (value,) if isinstance(value, str) else value if isinstance(value, Missing) else tuple(value)
+            for key, value in keys.items()
+        }
+        self._otherwise = otherwise
+
+    def get(self, key: str) -> Value:
+        key = key.lower()
+        value = self._values.get(key)
+        return self._otherwise(key) if value is None else value
+
+    def expand(self, text: str) -> tuple[str | None, bool]:
+        """The text as a pattern with its variables filled in, and whether that is certain.
+
+        The pattern is None where a variable is absent, since it then matches nothing. An unknown value becomes `*`:
+        what doesn't match even then can't match at all.
+        """
+        resolved = certain = True
+
+        def fill(found: re.Match[str]) -> str:
+            nonlocal resolved, certain
+            key, default = found[1].strip(), found[2]
+            if key in ("*", "?", "$"):
+                return literal(key)
+            value = self.get(key)
+            if value is Missing.ABSENT and default is not None:
+                return literal(default)
+            if value in (Missing.HIDDEN, Missing.UNKNOWN):
+                certain = False
+                return "*"
+            if isinstance(value, Missing) or len(value) != 1:
+                resolved = False
+                return ""
+            return literal(value[0])
+
+        pattern = _VARIABLE.sub(fill, text)
+        return (pattern if resolved else None), certain

@@ -1,0 +1,134 @@
+"""AWS's order of evaluation, over all layers of policy."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from idkit.iam.arn import parse_arn
+from idkit.iam.catalog import rcp_services
+from idkit.iam.logic import Tri, any_of
+from idkit.iam.request import Layer, Policies, Policy, Request
+from idkit.iam.statement import Naming, StatementTrace, judge_policy
+
+Outcome = Literal["allowed", "explicit-deny", "implicit-deny", "unknown"]
+
+
+class LayerTrace(NamedTuple):
+    """One layer's policies. Each level of SCPs is a layer of its own."""
+
+    layer: Layer
+    policies: tuple[Policy, ...]
+    statements: list[StatementTrace]
+
+    @property
+    def unread(self) -> list[Policy]:
+        return [policy for policy in self.policies if policy.document is None]
+
+    def allows(self, at_least: Naming = Naming.NONE) -> Tri:
+        found = any_of(
+            s.applies for s in self.statements if s.applies is not False and s.allows and s.naming >= at_least
+        )
+        return None if found is False and self.unread else found
+
+    def denies(self) -> Tri:
+        found = any_of(s.applies for s in self.statements if s.applies is not False and s.denies)
+        return None if found is False and any(policy.may_deny for policy in self.unread) else found
+
+
+class Obstacle(NamedTuple):
+    """A layer that stops the request, or with `certain` false, one that may."""
+
+    trace: LayerTrace
+    explicit: bool
+    certain: bool
+
+
+class Decision(NamedTuple):
+    request: Request
+    outcome: Outcome
+    layers: list[LayerTrace]
+    obstacles: list[Obstacle]  # all of them, where AWS would name only one
+
+    @property
+    def allowed(self) -> Tri:
+        return None if self.outcome == "unknown" else self.outcome == "allowed"
+
+    def layer(self, name: Layer) -> LayerTrace | None:
+        return next((trace for trace in self.layers if trace.layer == name), None)
+
+
+def is_trust_request(action: str, resource: str | None) -> bool:
+    return action.lower().startswith("sts:") and ":role/" in (resource or "")
+
+
+def evaluate(request: Request, policies: Policies) -> Decision:
+    if request.action.lower() == "sts:getcalleridentity":
+        return Decision(request, "allowed", [], [])
+    layers = _trace(request, policies)
+    denials = [Obstacle(trace, True, denies is True) for trace in layers if (denies := trace.denies()) is not False]
+    lacks = [Obstacle(trace, False, met is False) for trace, met in _needed(request, layers) if met is not True]
+    outcome: Outcome = "unknown" if denials or lacks else "allowed"
+    if any(obstacle.certain for obstacle in denials):
+        outcome = "explicit-deny"
+    elif any(obstacle.certain for obstacle in lacks):
+        outcome = "implicit-deny"
+    return Decision(request, outcome, layers, denials + lacks)
+
+
+def _trace(request: Request, policies: Policies) -> list[LayerTrace]:
+    trust, bounded = is_trust_request(request.action, request.resource), policies.boundary is not None
+
+    def layer(name: Layer, *given: Policy | None) -> LayerTrace:
+        present = tuple(policy for policy in given if policy is not None)
+        named = name in ("resource", "rcp")
+        own_trust = trust and name == "resource"
+        traces = [t for p in present for t in judge_policy(p, request, named=named, trust=own_trust, bounded=bounded)]
+        return LayerTrace(name, present, traces)
+
+    layers = [layer("resource", policies.resource)]
+    service_linked = ":role/aws-service-role/" in request.requester.name
+    if request.requester.kind == "AWS":
+        layers.append(layer("identity", *policies.identity))
+        if policies.boundary:
+            layers.append(layer("boundary", policies.boundary))
+        if policies.session:
+            layers.append(layer("session", policies.session))
+        if not service_linked:
+            layers += [layer("scp", *level) for level in policies.scps]
+    if policies.rcps and not service_linked and _under_rcps(request.action.lower()):
+        layers.append(layer("rcp", *policies.rcps))
+    return layers
+
+
+def _under_rcps(action: str) -> bool:
+    return action.partition(":")[0] in rcp_services() and action != "kms:retiregrant"
+
+
+def _needed(request: Request, layers: list[LayerTrace]) -> Iterable[tuple[LayerTrace, Tri]]:
+    """Each layer that has to allow, and whether it does or is excused."""
+    resource, *others = layers
+    caller = parse_arn(request.requester.name)
+    if request.requester.kind != "AWS" or caller is None:
+        yield resource, resource.allows()
+        return
+    trust = is_trust_request(request.action, request.resource)
+    foreign = bool(request.resource_account) and caller.account != request.resource_account
+    must_name = foreign or trust or (request.action.lower().startswith("kms:") and ":key/" in (request.resource or ""))
+    named = resource.allows()
+    if must_name:
+        yield resource, named
+    for trace in others:
+        if trace.layer == "rcp" or (trace.layer == "identity" and caller.kind == "root"):
+            continue
+        excuse: Tri = False
+        if not foreign and trace.layer == "identity":
+            # Where the trust or key policy refuses, whether an identity Allow is needed depends on how it is mended.
+            refused = must_name and named is False and not _names_only_the_account(resource)
+            excuse = refused or resource.allows(Naming.ROLE)
+        elif not foreign and not trust and trace.layer != "scp":
+            excuse = resource.allows(Naming.DIRECT)
+        yield trace, any_of((trace.allows(), excuse))
+
+
+def _names_only_the_account(resource: LayerTrace) -> bool:
+    namings = [s.naming for s in resource.statements if s.allows and s.action and s.principal]
+    return bool(namings) and max(namings) == Naming.ACCOUNT

@@ -1,0 +1,94 @@
+"""Requests that bring their own policies, one JSON object a line."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from idkit.iam.arn import account_of, parse_arn, principal_key, without_path
+from idkit.iam.context import Context
+from idkit.iam.document import texts
+from idkit.iam.evaluate import Decision, evaluate
+from idkit.iam.request import Policies, Policy, Request, Requester
+from idkit.problems import IdkitError
+
+_Document = dict[str, Any]
+
+
+class _Line(msgspec.Struct):
+    principal: str
+    action: str
+    resource: str = "*"
+    resource_account: str | None = None
+    context: dict[str, Any] | None = None
+    identity_policies: list[_Document] | None = None
+    resource_policy: _Document | None = None
+    boundary: _Document | None = None
+    session_policy: _Document | None = None
+    scps: list[list[_Document] | _Document] | None = None
+    rcps: list[list[_Document] | _Document] | None = None
+
+
+def simulate(text: str) -> Iterator[Decision]:
+    """Decide each line's request. The context is taken as complete."""
+    decoder = msgspec.json.Decoder(_Line)
+    for number, raw in enumerate(text.split("\n"), 1):
+        if not raw.strip():
+            continue
+        try:
+            line = decoder.decode(raw)
+        except (msgspec.MsgspecError, RecursionError) as error:
+            raise IdkitError(f"Line {number} is not a request: {error}.") from error
+        yield evaluate(_request(line), _policies(line))
+
+
+def reason(decision: Decision) -> str:
+    """The statement or layer that decided."""
+    if decision.outcome == "allowed":
+        granted = (s.title for trace in decision.layers for s in trace.statements if s.applies and s.allows)
+        return next(granted, "needs no policy")
+    trace, explicit, _ = next((o for o in decision.obstacles if o.certain), decision.obstacles[0])
+    if explicit:
+        return next(s.title for s in trace.statements if s.applies is not False and s.denies)
+    return f"no Allow in the {trace.layer} layer"
+
+
+def _request(line: _Line) -> Request:
+    context = Context({key: texts(value) for key, value in (line.context or {}).items() if value is not None})
+    account = line.resource_account or account_of(line.resource)
+    return Request(_requester(line.principal, context), line.action, line.resource, account, context)
+
+
+def _requester(principal: str, context: Context) -> Requester:
+    arn = parse_arn(principal)
+    if arn is None:
+        public = principal in ("cognito-identity.amazonaws.com", "accounts.google.com", "graph.facebook.com")
+        return Requester("Federated" if public else "Service", principal)
+    if arn.kind in ("oidc-provider", "saml-provider"):
+        return Requester("Federated", principal)
+    if arn.kind != "assumed-role":
+        return Requester("AWS", principal, session="")
+    stated = context.get("aws:PrincipalArn")
+    if isinstance(stated, tuple) and stated and principal_key(stated[0]) == principal_key(principal):
+        return Requester("AWS", stated[0], arn.session)
+    return Requester("AWS", without_path(principal), arn.session, path_known=False)
+
+
+def _policies(line: _Line) -> Policies:
+    def one(name: str, document: _Document | None) -> Policy | None:
+        return None if document is None else Policy(name, document)
+
+    def several(name: str, documents: list[_Document] | _Document | None) -> tuple[Policy, ...]:
+        listed = [documents] if isinstance(documents, dict) else documents or []
+        return tuple(Policy(f"{name} {number}", document) for number, document in enumerate(listed, 1))
+
+    return Policies(
+        identity=several("identity policy", line.identity_policies),
+        resource=one("the resource policy", line.resource_policy),
+        boundary=one("the boundary", line.boundary),
+        session=one("the session policy", line.session_policy),
+        scps=tuple(several(f"level {number}, SCP", level) for number, level in enumerate(line.scps or (), 1)),
+        rcps=tuple(
+            p for number, level in enumerate(line.rcps or (), 1) for p in several(f"level {number}, RCP", level)
+        ),
+    )

@@ -1,0 +1,41 @@
+"""IAM's `*` and `?`, matched without backtracking."""
+
+import re
+from functools import lru_cache
+
+# Stand-ins for a `*` or `?` that must match only itself. Policies can't hold control characters.
+_STAR, _MARK = "\x01", "\x02"
+
+
+def literal(text: str) -> str:
+    """A pattern that matches exactly this text."""
+    return text.replace("*", _STAR).replace("?", _MARK)
+
+
+def plain(pattern: str) -> str:
+    """The pattern as ordinary text again."""
+    return pattern.replace(_STAR, "*").replace(_MARK, "?")
+
+
+def matches(pattern: str, text: str) -> bool:
+    if "?" in pattern or _STAR in pattern or _MARK in pattern:
+        return _compiled(pattern).fullmatch(text) is not None
+    if "*" not in pattern:
+        return pattern == text
+    first, *middle, last = pattern.split("*")
+    if not text.startswith(first):
+        return False
+    position = len(first)
+    for piece in middle:  # the leftmost place for each piece leaves the most room for the rest
+        position = text.find(piece, position)
+        if position < 0:
+            return False
+        position += len(piece)
+    return text.endswith(last, position)
+
+
+@lru_cache(maxsize=4096)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    first, *rest = (".".join(re.escape(plain(run)) for run in piece.split("?")) for piece in pattern.split("*"))
+    middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1])
+    return re.compile(first + middle + (f".*{rest[-1]}" if rest else ""), re.DOTALL)
