@@ -6,7 +6,7 @@ the page's colour, and grounds and rules are translucent.
 
 import base64
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from html import escape
 from typing import assert_never
 
@@ -23,7 +23,9 @@ _CODE = f"{_MONO};font-size:0.9em;color:inherit;white-space:pre-wrap;border-radi
 _CELL = "text-align:left;vertical-align:top;border:0;max-width:none;white-space:normal;padding:4px 14px 4px 0"
 _TABLE = "border-collapse:collapse;table-layout:auto;margin:0;border:0;font-size:13px;color:inherit"
 _ROW = "background-color:transparent"  # JupyterLab would stripe it
-_LONG_WORD = re.compile(r"\S{32}")
+_LONG_WORD = re.compile(r"\S{32,}")
+_JOINT = re.compile(r"(?<=/)(?!/)|(?<=\d{12}:)")
+_UNBROKEN = re.compile(r"[^\s/-]{48}")
 
 
 def html(blocks: Iterable[b.Block]) -> str:
@@ -84,11 +86,14 @@ def _tint(state: b.State, alpha: float) -> str:
     return f"rgba({LOOKS[state].rgb},{alpha})"
 
 
-def _prose(text: str) -> str:
+def _prose(text: str, write: Callable[[str], str] = escape) -> str:
     style = f"{_CODE};padding:1px 4px;background-color:{_SHADE}"
-    return "".join(
-        f'<code style="{style}">{escape(piece)}</code>' if code else escape(piece) for piece, code in spans(text)
-    )
+    return "".join(f'<code style="{style}">{write(p)}</code>' if code else write(p) for p, code in spans(text))
+
+
+def _jointed(text: str) -> str:
+    """Escaped text whose ARNs and URLs may wrap after the account or a slash."""
+    return _LONG_WORD.sub(lambda word: _JOINT.sub("<wbr>", word[0]), escape(text))
 
 
 def _disc(state: b.State, size: int = 18) -> str:
@@ -155,9 +160,10 @@ def _table(table: b.Table) -> str:
 
 def _cell(text: str, holds_state: bool) -> str:
     state = state_of(text) if holds_state else None
-    # Only a cell with an ARN or the like may break inside a word; otherwise a narrow page would shred every name.
-    wrap = ";word-break:break-all;min-width:200px" if _LONG_WORD.search(text) else ""
-    return f'<td style="{_CELL};border-bottom:{_RULE}{wrap}">{_badge(state, text) if state else _prose(text)}</td>'
+    # Breaking anywhere is the last resort: on a narrow page it would shred every name.
+    wrap = ";word-break:break-all;min-width:200px" if _UNBROKEN.search(text) else ""
+    inside = _badge(state, text) if state else _prose(text, _jointed)
+    return f'<td style="{_CELL};border-bottom:{_RULE}{wrap}">{inside}</td>'
 
 
 def _picture(block: b.Picture) -> str:

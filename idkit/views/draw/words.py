@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from os.path import commonprefix
 from typing import NamedTuple
 
 from idkit.views.blocks import Box, State, Table
@@ -75,8 +74,8 @@ def columns(text: str) -> int:
 
 def difference(one: str, other: str) -> tuple[str, str, str]:
     """`one` cut in three: the start that it shares with `other`, the part that differs, and the shared end."""
-    start = len(commonprefix([one, other]))
-    end = len(commonprefix([one[start:][::-1], other[start:][::-1]]))
+    start = _shared(one, other)
+    end = _shared(one[start:][::-1], other[start:][::-1])
     # Where both sides hold something else, whole words read better than the letters that happen to differ.
     if start + end < min(len(one), len(other)):
         while start and one[start - 1].isalnum():
@@ -84,6 +83,11 @@ def difference(one: str, other: str) -> tuple[str, str, str]:
         while end and one[-end].isalnum():
             end -= 1
     return one[:start], one[start : len(one) - end], one[len(one) - end :]
+
+
+def _shared(one: str, other: str) -> int:
+    shorter = min(len(one), len(other))
+    return next((index for index in range(shorter) if one[index] != other[index]), shorter)
 
 
 def cells(table: Table) -> list[tuple[str, ...]]:
