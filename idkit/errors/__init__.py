@@ -1,0 +1,7 @@
+"""Pasted text to structured errors. This package reads only the text; tying it to evidence is done above it."""
+
+from idkit.errors.model import LoggedError
+from idkit.errors.reader import read_errors
+from idkit.errors.text import decode
+
+__all__ = ["LoggedError", "decode", "read_errors"]

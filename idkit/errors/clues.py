@@ -1,0 +1,80 @@
+"""What else an entry holds that ties its error to a workload, a role or a moment."""
+
+import re
+
+from idkit.iam.arn import parse_arn
+
+_NAME = r"[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?"
+_IS = r"[\"']?(?:: ?|=)[\"']?"
+_WORKLOADS = "pod|deployment|statefulset|daemonset|job|cronjob|scaledobject|scaledjob|externalsecret"
+
+# A word that the entry must hold, and a pattern whose groups are details. The first to give a detail wins.
+_CLUES = tuple(
+    (hint, re.compile(pattern, re.ASCII))
+    for hint, pattern in (
+        ("system:serviceaccount:", rf"system:serviceaccount:(?P<namespace>{_NAME}):(?P<service_account>{_NAME})"),
+        ("[pod/", rf"\[pod/(?P<pod>{_NAME})/(?P<container>{_NAME})\]"),
+        ("pod", rf"\b[Pp]od{_IS}(?P<namespace>{_NAME})/(?P<pod>{_NAME})"),
+        ("pod", rf"\b[Pp]od(?:[_.-]?[Nn]ame)?{_IS}(?P<pod>{_NAME})(?![\w/:-]| [a-z]+ )"),
+        ("involvedobject", rf"\bkind{_IS}Pod[\"',\s]+name{_IS}(?P<pod>{_NAME})"),
+        ("warning", rf"Warning +\w+ +(?:pod/(?P<pod>{_NAME})|(?P<object>(?:{_WORKLOADS})/{_NAME}))"),
+        ("warning", rf"^(?P<namespace>{_NAME}) +\d[\dsmhd]* (?:\([^()]{{1,30}}\))? *Warning "),
+        ("namespace", rf"[Nn]amespace(?:_?[Nn]ame)?{_IS}(?P<namespace>{_NAME})(?![\w/:-])"),
+        ("account", rf"[Ss]ervice[_-]?[Aa]ccount(?:_?[Nn]ame)?{_IS}(?P<service_account>{_NAME})(?![\w/:-])"),
+        ("container", rf"\bcontainer(?:_?[Nn]ame)?{_IS}(?P<container>{_NAME})(?![\w/:-]| [a-z]+ )"),
+        ("scaledobject", rf"[Ss]caledObject(?:\.[Nn]ame{_IS}|\": ?\{{\"name{_IS})(?P<scaled_object>{_NAME})"),
+        ("keda", r"\b(?P<controller>keda)(?:-operator|core)\b"),
+        ("role/", r"(?P<role>arn:aws[a-z-]*:iam::[^\s:]{1,40}:role/[\w+=,.@/-]{0,600}[\w+=@-])"),
+        ("oidc", r"(?P<issuer>(?:https://)?oidc[.-]eks\.[\w.-]{1,80}/id/\w{1,64})"),
+        ("youraccountfor", r"your account for (?P<issuer>https://[\w./-]{1,300}\w)"),
+        ("/secrets/", r"(?P<path>/var/run/secrets/[\w./-]{1,200}\w)"),
+        ("unabletoreadfile", r"unable to read file at (?P<path>/[\w./-]{1,200}\w)"),
+        ("requestid", r"(?i:request ?id)[\"']?[:=] ?[\"']?(?P<request_id>[0-9A-Za-z-]{16,40})\b"),
+        (".tf", r"\bwith (?P<terraform_address>[\w.\[\]\"-]{1,200}),"),
+    )
+)
+_TIME = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
+    r"|(?<=^[IWEF])\d{4} \d\d:\d\d:\d\d(?:\.\d{1,9})?|(?<=\"ts\":) ?\d{10}(?:\.\d{1,9})?",
+    re.ASCII,
+)
+_REPEATS = re.compile(r"\(x(\d{1,9}) over |\bcount\"?: ?(\d{1,9})\b", re.ASCII)
+_SOURCES = (
+    ("irsa", ("webidentityerr", "assumerolewithwebidentity", "secrets/eks.amazonaws.com/")),
+    ("pod-identity", ("169.254.170.23", "fd00:ec2::23", "pods.eks.amazonaws.com", "eksauth", "container-role")),
+    ("node-role", ("169.254.169.254", "ec2imds", "ec2rolerequesterror")),
+)
+
+
+def details_of(line: str, squeezed: str) -> dict[str, str]:
+    details: dict[str, str] = {}
+    for hint, pattern in _CLUES:
+        if hint in squeezed and (match := pattern.search(line)):
+            details = {name: value for name, value in match.groupdict().items() if value} | details
+    if "encodedauthorizationfailuremessage" in squeezed:
+        details["encoded_message"] = "present"
+    return details
+
+
+def session_details(principal: str | None) -> dict[str, str]:
+    """A session's name, and the instance where that is its name, as it is for a node's credentials."""
+    arn = parse_arn(principal or "")
+    if arn is None or not arn.session:
+        return {}
+    is_instance = re.fullmatch(r"i-(?:[0-9a-f]{8,17}|[0-9a-f]*[xX*]{3,}[0-9a-f]*)", arn.session)
+    return {"session": arn.session} | ({"instance": arn.session} if is_instance else {})
+
+
+def source_of(squeezed: str) -> str:
+    return next((source for source, signs in _SOURCES if any(sign in squeezed for sign in signs)), "")
+
+
+def time_of(line: str) -> str:
+    match = _TIME.search(line)
+    return match[0].strip() if match else ""
+
+
+def repeats_of(line: str) -> int:
+    """How often a Kubernetes event says that it happened."""
+    match = _REPEATS.search(line) if "Warning" in line else None
+    return max(1, int(match[1] or match[2])) if match else 1

@@ -1,0 +1,37 @@
+"""What a piece of text says about one failure."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LoggedError:
+    """One error, with its repeats. Every string in it is scrubbed of secrets."""
+
+    kind: str
+    """`denied`, `web-identity-denied`, `cluster-forbidden` and the like, or the name of a rule."""
+    rule: str | None = None
+    """The rule that the text alone establishes."""
+    principal: str | None = None
+    """As printed, like `action` and `resource`. For `cluster-forbidden` they are the user, verb and resource."""
+    action: str | None = None
+    resource: str | None = None
+    inferred_action: str | None = None
+    """What the failed operation usually needs, where no action is printed."""
+    layer: str = ""
+    """The kind of policy that is blamed: identity, resource, scp, rcp, boundary, session, endpoint or trust."""
+    explicit: bool = False
+    policy: str | None = None
+    code: str = ""
+    sdk: str = ""
+    source: str = ""
+    """The credential provider that failed: irsa, pod-identity or node-role."""
+    summary: str = ""
+    advice: str = ""
+    details: dict[str, str] = field(default_factory=dict, hash=False)
+    """Further ties to evidence. `cut_short` names a field whose end is missing."""
+    context: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    """The request's condition keys, from a decoded EC2 message or a CloudTrail event."""
+    count: int = 1
+    time: str = ""
+    """That of the last repeat that has one, as printed."""
+    excerpt: str = ""

@@ -1,0 +1,87 @@
+"""Undo what happened to a message on its way to the paste box: encodings, colours, margins and escapes."""
+
+import codecs
+import html
+import re
+from functools import cache
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+# The escape character is often lost, or shown as a symbol, when a terminal is copied.
+_COLOUR = re.compile(r"(?:\x1b|␛|\^\[)\[[\d;?]{0,40}[A-Za-z]|\ufffd?\[\d{1,2}(?:;\d{1,3}){0,8}m(?![\]s\d])")
+_MARGIN = re.compile(r"^[ \t]{0,16}+(?:[│┃╷╵|>] ?|â”‚ ?|Γöé ?){1,8}+", re.MULTILINE)
+_RIGHT_MARGIN = re.compile(r"[│┃]$", re.MULTILINE)
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff]")
+_LOOKALIKES = (
+    (re.compile("\r\n?|[\v\f\x85\u2028\u2029]"), "\n"),
+    (re.compile("[\xa0\u2000-\u200a\u202f\u3000]"), " "),
+    (re.compile("[\u201c-\u201e]"), '"'),
+    (re.compile("[\u2018\u2019]"), "'"),
+    (re.compile("[\u2010\u2011]"), "-"),
+)
+_ESCAPE = re.compile(r"\\++(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(033|e(?=\[)|[nrt\"'/]|\n[ \t]*+\\?))?")
+_ESCAPED = {"n": "\n", "r": "", "t": "\t", "033": "\x1b", "e": "\x1b", '"': '"', "'": "'", "/": "/"}
+_ENTITY = re.compile(r"&(?:amp;)?(?:quot|apos|lt|gt|amp|nbsp|#\d{2,3}|#x[0-9a-fA-F]{2});")
+
+
+def decode(data: bytes) -> str:
+    """Text from UTF-8 or UTF-16, with or without a byte-order mark. Bad bytes never raise."""
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return data.decode(encoding, errors="replace")
+    sample = data[:4096]
+    even, odd = sample[::2].count(0), sample[1::2].count(0)
+    if abs(even - odd) > len(sample) // 4:
+        return data.decode("utf-16-be" if even > odd else "utf-16-le", errors="replace")
+    text = data.decode("utf-8-sig", errors="replace")
+    # Bad bytes with no good multi-byte character beside them come from a Windows code page.
+    if "\ufffd" in text and text.replace("\ufffd", "").isascii():
+        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    return text
+
+
+def tidy(text: str) -> str:
+    """Plain lines, without colours, quoting margins and typographic characters."""
+    text = _COLOUR.sub("", text)
+    for pattern, plain in _LOOKALIKES:
+        text = pattern.sub(plain, text)
+    return _RIGHT_MARGIN.sub("", _MARGIN.sub("", _INVISIBLE.sub("", text)))
+
+
+def unescape(text: str) -> str:
+    """Removes every layer of JSON, logfmt, Python, YAML and HTML escaping at once."""
+    plain = _ESCAPE.sub(_unescaped, text) if "\\" in text else text
+    if "&" in plain:
+        plain = _ENTITY.sub(lambda entity: html.unescape(html.unescape(entity[0])), plain)
+    return text if plain == text else tidy(plain)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    if digits := escape[1] or escape[2]:
+        return chr(int(digits, 16))
+    return _ESCAPED.get(escape[3], "") if escape[3] else escape[0]
+
+
+@cache
+def squeeze_phrase(phrase: str) -> tuple[str, ...]:
+    """The parts of a phrase between its `…`, ready to look for in squeezed text."""
+    return tuple(squeeze(part) for part in phrase.split("…"))
+
+
+def squeeze(text: str) -> str:
+    """Lower case without white space: the form in which no wrapping can hide a phrase."""
+    return "".join(text.split()).lower()
+
+
+def loose(*phrases: str) -> str:
+    """A pattern for any of the phrases, even with a line break inside a word or a space lost to one."""
+    patterns = (r"\s*+".join(r"\n?".join(map(re.escape, word)) for word in phrase.split()) for phrase in phrases)
+    return f"(?:{'|'.join(patterns)})"
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
