@@ -1,0 +1,47 @@
+"""Keeps every test on loopback, and offers the `lab` fixture that tests/lab/__init__.py describes."""
+
+import socket
+
+import pytest
+
+from tests.lab.environment import guard_environment, require, safe_environment, using
+from tests.lab.guard import sitecustomize as guard
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _safe_environment(tmp_path_factory):
+    with socket.socket() as closed:  # bound but never listening: the port is ours, and refuses at once
+        closed.bind(("127.0.0.1", 0))
+        endpoint = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        with using(safe_environment(tmp_path_factory.mktemp("environment"), endpoint) | guard_environment(endpoint)):
+            yield
+
+
+@pytest.fixture(autouse=True)
+def _stay_on_loopback():
+    """Fails a test that tried to leave the machine, even if the code under test swallowed the refusal."""
+    guard.refused.clear()
+    yield
+    assert not guard.refused, f"The test tried to reach {guard.refused}"
+
+
+@pytest.fixture(scope="session")
+def lab(_safe_environment, tmp_path_factory):
+    require("etcd", "kube-apiserver")
+    from tests.lab.lab import Lab
+
+    with Lab(tmp_path_factory.mktemp("lab")) as running:
+        yield running
+
+
+@pytest.fixture(autouse=True)
+def _inside_lab(request):
+    """A test that takes `lab` runs in its environment, and leaves no fault behind."""
+    if "lab" not in request.fixturenames:
+        yield
+        return
+    lab = request.getfixturevalue("lab")
+    lab.calm()
+    with lab.activated():
+        yield
+    lab.calm()

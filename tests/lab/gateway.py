@@ -1,0 +1,110 @@
+"""The one AWS endpoint: knows the callers, counts, delays and spoils calls, and hands them to a stand-in or to moto."""
+
+import secrets
+import time
+import traceback
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from botocore import xform_name
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+from werkzeug.test import Client
+
+from tests.lab import wire
+from tests.lab.eks import Eks
+from tests.lab.services import Compute, Organizations, Trail
+from tests.lab.serving import Faulty, Server
+from tests.lab.sts import Sts
+from tests.lab.wire import AwsError
+
+_MOTO = ("iam", "s3", "sqs", "kms", "secretsmanager")
+
+
+class Caller(NamedTuple):
+    arn: str
+    allow: tuple[str, ...] = ("*",)  # action globs
+
+    @property
+    def account(self):
+        return self.arn.split(":")[4]
+
+
+class Gateway(Faulty):
+    """A call is named by its IAM action."""
+
+    def __init__(self, kube, controllers):
+        super().__init__()
+        self.callers = {}  # access key id → Caller
+        self.latency = self.busy = 0.0
+        self.eks, self.sts = Eks(controllers), Sts(kube, self.admit)
+        self.compute, self.organizations, self.trail = Compute(), Organizations(), Trail()
+        self._stand_ins = {
+            "eks": self.eks,
+            "sts": self.sts,
+            "ec2": self.compute,
+            "autoscaling": self.compute,
+            "organizations": self.organizations,
+            "cloudtrail": self.trail,
+        }
+        self._moto = DomainDispatcherApplication(create_backend_app)
+        self.server = Server(self._answer)
+
+    def admit(self, arn, allow=("*",), key=""):
+        """Return an access key id that signs as this principal."""
+        key = key or "ASIA" + secrets.token_hex(8).upper()
+        self.callers[key] = Caller(arn, tuple(allow))
+        return key
+
+    def reset(self):
+        self.callers.clear()
+        for stand_in in self._stand_ins.values():
+            stand_in.reset()
+        Client(self._moto).post("/moto-api/reset")
+
+    def calm(self):
+        super().calm()
+        self.latency = self.busy = 0.0
+
+    def _answer(self, request):
+        call = wire.parse(request)
+        fault = self._fault_for(call.action)
+        time.sleep(self.latency)
+        started = time.thread_time()
+        try:
+            return self._serve(request, call, self._authorize(call, fault))
+        except AwsError as error:
+            return wire.failure(call, error)
+        except Exception:
+            traceback.print_exc()
+            return wire.failure(call, AwsError("LabError", traceback.format_exc()))
+        finally:
+            self.busy += time.thread_time() - started
+
+    def _authorize(self, call, fault):
+        json = "json" in wire.model(call.service).resolved_protocol
+        suffix = "Exception" if json else ""
+        if fault == "throttle":
+            raise AwsError("Throttling" + suffix, "Rate exceeded", 429 if json else 400)
+        if fault == "error":
+            raise AwsError("InternalFailure", "The request processing has failed", 500)
+        if fault == "expired":
+            raise AwsError("ExpiredToken" + suffix, "The security token included in the request is expired", 403)
+        if call.operation == "AssumeRoleWithWebIdentity":
+            return None
+        if (caller := self.callers.get(call.key)) is None:
+            raise AwsError("InvalidClientTokenId", "The security token included in the request is invalid.", 403)
+        allowed = any(fnmatchcase(call.action, pattern) for pattern in (*caller.allow, "sts:GetCallerIdentity"))
+        if fault == "deny" or not allowed:
+            code = "UnauthorizedOperation" if call.service == "ec2" else "AccessDenied" + suffix
+            raise AwsError(code, f"User: {caller.arn} is not authorized to perform: {call.action}", 403)
+        return caller
+
+    def _serve(self, request, call, caller):
+        if call.service in _MOTO:
+            headers = {**request.headers, "x-moto-account-id": caller.account}
+            response = Client(self._moto, use_cookies=False).open(
+                request.path, method=request.method, headers=headers, data=request.body, base_url=self.server.url
+            )
+            return response.status_code, response.headers, response.get_data()
+        operation = getattr(self._stand_ins[call.service], xform_name(call.operation))
+        return wire.success(call, operation(call.parameters, caller, call.region))
