@@ -1,0 +1,92 @@
+"""The DaemonSets that stand between a pod and its credentials: the Pod Identity agent, kube2iam, and the CNI."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from idkit.chain.evidence import Evidence, remembered
+from idkit.chain.units import FINISHED
+from idkit.chain.variables import Variables
+from idkit.iam.logic import Tri
+from idkit.snapshot.kube import Container, Pod, PodSpec
+from idkit.snapshot.model import Need
+
+AGENT = "eks-pod-identity-agent"
+SYSTEM = "kube-system"
+_ON_THE_NODE_ROLE = (AGENT, "aws-node", "amazon-k8s-cni", "kube2iam", "kiam")
+
+
+class Daemon(NamedTuple):
+    namespace: str
+    name: str
+    spec: PodSpec
+    pods: list[Pod]
+
+
+def image_name(container: Container) -> str:
+    """The last part of the image's path, without tag or digest."""
+    return container.image.partition("@")[0].rpartition("/")[2].partition(":")[0]
+
+
+def _is(name: str, spec: PodSpec, product: str) -> bool:
+    return name == product or name.startswith(f"{product}-") or any(image_name(c) == product for c in spec.containers)
+
+
+def meant_for_node_role(name: str, spec: PodSpec) -> bool:
+    return spec.host_network and any(_is(name, spec, product) for product in _ON_THE_NODE_ROLE)
+
+
+@remembered
+def _all_daemons(evidence: Evidence) -> list[Daemon]:
+    """Each DaemonSet with its pods. Where owners weren't kept, a pod on the host's network may be one of them."""
+    found = {
+        (w.namespace, w.name): Daemon(w.namespace, w.name, w.template.spec, [])
+        for w in evidence.snapshot.workloads.values()
+        if w.kind == "DaemonSet" and w.template
+    }
+    for pod in evidence.snapshot.pods.values():
+        if pod.phase in FINISHED or not (pod.spec.host_network or (pod.owner and pod.owner.kind == "DaemonSet")):
+            continue
+        name = pod.owner.name if pod.owner else pod.labels.get("app.kubernetes.io/name", pod.name)
+        found.setdefault((pod.namespace, name), Daemon(pod.namespace, name, pod.spec, [])).pods.append(pod)
+    return list(found.values())
+
+
+@remembered
+def daemons(evidence: Evidence, *products: str) -> list[Daemon]:
+    return [d for d in _all_daemons(evidence) if any(_is(d.name, d.spec, product) for product in products)]
+
+
+def system_was_read(evidence: Evidence) -> bool:
+    return evidence.snapshot.has_read(Need("daemonsets", SYSTEM)) or evidence.has(Need("pods", SYSTEM))
+
+
+@remembered
+def agent_installed(evidence: Evidence) -> Tri:
+    if daemons(evidence, AGENT):
+        return True
+    if system_was_read(evidence):
+        return False
+    return True if evidence.has(Need("addons")) and AGENT in evidence.snapshot.addons else None
+
+
+@remembered
+def nodes_with_agent(evidence: Evidence) -> frozenset[str] | None:
+    """The nodes that have a ready agent, or None where its pods weren't read."""
+    found = daemons(evidence, AGENT)
+    pods = [pod for daemon in found for pod in daemon.pods]
+    if not pods and not (found and all(evidence.snapshot.has_read(Need("pods", d.namespace)) for d in found)):
+        return None
+    return frozenset(pod.node for pod in pods if pod.ready and pod.phase == "Running")
+
+
+def containers_of(evidence: Evidence, *products: str) -> Iterator[Variables]:
+    for daemon in daemons(evidence, *products):
+        yield from (Variables(evidence, daemon.namespace, container) for container in daemon.spec.containers)
+
+
+@remembered
+def network_policy_enforcer(evidence: Evidence) -> str:
+    """What enforces network policies, if anything is seen to."""
+    if any(variables.switch("--enable-network-policy") for variables in containers_of(evidence, "aws-node")):
+        return "aws-node"
+    return next((name for name in ("cilium", "calico-node") if daemons(evidence, name)), "")

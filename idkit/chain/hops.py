@@ -1,0 +1,236 @@
+"""A hop: an arrow into a role. The kinds differ only in who calls and which keys it brings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from idkit.chain.callers import Caller, Tags, guardrails_of, policies_of, rcps
+from idkit.chain.evidence import Evidence, remembered
+from idkit.chain.keys import note_assumed_region, request_context
+from idkit.iam.arn import account_of, is_role_arn, name_of, partition_of, principal_key, without_path
+from idkit.iam.context import Missing
+from idkit.iam.evaluate import Decision, evaluate
+from idkit.iam.logic import Tri, all_of
+from idkit.iam.request import Policies, Policy, Request, Requester
+from idkit.snapshot.aws import Association, Principal
+from idkit.snapshot.model import Need
+
+ASSUME = "sts:AssumeRole"
+WEB_IDENTITY = "sts:AssumeRoleWithWebIdentity"
+TAG_SESSION = "sts:TagSession"
+SET_SOURCE_IDENTITY = "sts:SetSourceIdentity"
+POD_SERVICE = "pods.eks.amazonaws.com"
+HOUR, LONGEST_SESSION = 3600, 43200
+
+Fault = Literal["", "malformed", "missing", "provider-missing", "audience-missing", "too-long", "tag-resent"]
+_Keys = dict[str, str | tuple[str, ...] | Missing]
+
+
+@dataclass(frozen=True)
+class Step:
+    """One AssumeRole call, as its maker would send it."""
+
+    role: str
+    external_id: str | Missing = Missing.ABSENT
+    duration: int | None = None
+    session: str | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+    transitive: tuple[str, ...] = ()
+    source_identity: str = ""
+
+
+@dataclass(eq=False)
+class Hop:
+    kind: Literal["web-identity", "pod-identity", "assume"]
+    step: Step
+    requester: Requester
+    caller: Caller | None = None  # for an ordinary AssumeRole
+    service_account: tuple[str, str] = ("", "")  # for the other two
+    audience: str = ""
+    target: Principal | None = None
+    fault: Fault = ""  # what stops it before or beside any policy
+    decisions: dict[str, Decision] = field(default_factory=dict)  # by action, the main one first
+    needs: list[Need] = field(default_factory=list)
+    session: Caller = field(init=False)  # what it gives if it works
+
+    @property
+    def role(self) -> str:
+        return self.step.role
+
+    @property
+    def works(self) -> Tri:
+        decided = (decision.allowed for decision in self.decisions.values())
+        return all_of((not self.fault, *decided, None if self.needs else True))
+
+    @property
+    def into_itself(self) -> bool:
+        return self.caller is not None and principal_key(self.caller.arn) == principal_key(self.role)
+
+    @property
+    def refusing_side(self) -> Literal["", "caller", "target", "both"]:
+        obstacles = [o for decision in self.decisions.values() for o in decision.obstacles if o.certain]
+        target = any(o.trace.layer in ("resource", "rcp") for o in obstacles) or self.fault not in ("", "malformed")
+        caller = any(o.trace.layer not in ("resource", "rcp") for o in obstacles) or self.fault == "malformed"
+        return "both" if target and caller else "target" if target else "caller" if caller else ""
+
+
+def subject_of(namespace: str, service_account: str) -> str:
+    return f"system:serviceaccount:{namespace}:{service_account}"
+
+
+def provider_arn(evidence: Evidence, role: str) -> str:
+    """The cluster's OIDC provider in this role's account."""
+    return f"arn:{partition_of(role)}:iam::{account_of(role)}:oidc-provider/{evidence.issuer}"
+
+
+@remembered
+def web_identity_hop(evidence: Evidence, namespace: str, service_account: str, role: str, audience: str) -> Hop:
+    provider = provider_arn(evidence, role)
+    hop = Hop("web-identity", Step(role), Requester("Federated", provider), None, (namespace, service_account), audience)
+    claims = {f"{evidence.issuer}:sub": subject_of(namespace, service_account), f"{evidence.issuer}:aud": audience}
+    _find_target(evidence, hop)
+    hop.session = Caller(role, hop.target, "irsa", claims={**claims, "aws:FederatedProvider": provider})
+    if hop.fault:
+        return hop
+    if not evidence.issuer:
+        evidence.has(Need("cluster"))
+        hop.needs.append(Need("cluster"))
+        return hop
+    _find_provider(evidence, hop, provider)
+    _decide(evidence, hop, [WEB_IDENTITY], {**claims, f"{evidence.issuer}:oaud": audience})
+    return hop
+
+
+def pod_identity_tags(evidence: Evidence, namespace: str, service_account: str) -> Tags:
+    return {
+        "eks-cluster-arn": evidence.cluster_arn or Missing.HIDDEN,
+        "eks-cluster-name": evidence.cluster_name or Missing.HIDDEN,
+        "kubernetes-namespace": namespace,
+        "kubernetes-service-account": service_account,
+        "kubernetes-pod-name": Missing.HIDDEN,
+        "kubernetes-pod-uid": Missing.HIDDEN,
+    }
+
+
+def pod_identity_hops(evidence: Evidence, association: Association) -> list[Hop]:
+    """Into the association's role, and on into its target role where it has one."""
+    account = association.namespace, association.service_account
+    tags = {} if association.tags_disabled else pod_identity_tags(evidence, *account)
+    hop = Hop("pod-identity", Step(association.role or ""), Requester("Service", POD_SERVICE), None, account)
+    _find_target(evidence, hop)
+    hop.session = Caller(hop.role, hop.target, "pod-identity", tags=tags, transitive=frozenset(tags))
+    organization = guardrails_of(evidence, evidence.account).organization
+    keys: _Keys = {
+        "aws:SourceArn": evidence.cluster_arn or Missing.HIDDEN,
+        "aws:SourceAccount": evidence.account or Missing.HIDDEN,
+        "aws:SourceOrgID": organization or Missing.UNKNOWN,
+        "aws:SourceOrgPaths": Missing.UNKNOWN,
+        "aws:PrincipalIsAWSService": "true",
+        "aws:PrincipalServiceName": POD_SERVICE,
+        **_tag_keys(tags, tuple(tags)),
+    }
+    if not hop.fault:
+        _decide(evidence, hop, [ASSUME, TAG_SESSION] if tags else [ASSUME], keys)
+    hops = [hop]
+    if association.target_role and hop.works is not False:
+        cluster = f"{evidence.region}/{evidence.account}/{evidence.cluster_name}"
+        step = Step(association.target_role, association.external_id or "/".join((cluster, *account)))
+        hops.append(assume_hop(evidence, hop.session, step, _tag_keys(tags, tuple(tags))))
+    hops[-1].session = replace(hops[-1].session, session_policy=association.policy)
+    return hops
+
+
+def assume_hop(evidence: Evidence, caller: Caller, step: Step, extra: _Keys | None = None) -> Hop:
+    hop = Hop("assume", step, caller.requester, caller)
+    _find_target(evidence, hop)
+    inherited = {name: value for name, value in caller.tags.items() if name in caller.transitive}
+    identity = step.source_identity or caller.source_identity
+    hop.session = Caller(
+        step.role,
+        hop.target,
+        caller.source or "assumed",
+        step.session,
+        {**inherited, **step.tags},
+        caller.transitive | set(step.transitive),
+        identity,
+    )
+    if hop.fault:
+        return hop
+    keys: _Keys = {
+        # No source says whether inherited tags count as request tags.
+        **dict.fromkeys(_tag_keys(inherited, tuple(inherited)), Missing.UNKNOWN),
+        **_tag_keys(step.tags, step.transitive),
+        "sts:ExternalId": step.external_id,
+        "sts:SourceIdentity": identity,
+        **(extra or {}),
+    }
+    actions = [ASSUME, *([TAG_SESSION] if inherited or step.tags else [])]
+    _decide(evidence, hop, actions if identity is Missing.ABSENT else [*actions, SET_SOURCE_IDENTITY], keys)
+    if {name.lower() for name in inherited} & {name.lower() for name in step.tags}:
+        hop.fault = "tag-resent"
+    elif step.duration and step.duration > HOUR:
+        _limit_duration(evidence, hop, step.duration)
+    return hop
+
+
+def longest_session(hop: Hop) -> int | None:
+    if hop.caller and hop.caller.is_role:
+        return HOUR
+    return hop.target.max_session if hop.target else None
+
+
+def _limit_duration(evidence: Evidence, hop: Hop, duration: int) -> None:
+    longest = longest_session(hop)
+    if duration > (longest or LONGEST_SESSION):
+        hop.fault = "too-long"
+    elif longest is None:
+        need = Need("principal", without_path(hop.role))
+        evidence.has(need)
+        hop.needs.append(need)
+
+
+def _tag_keys(tags: Tags, transitive: tuple[str, ...]) -> _Keys:
+    keys: _Keys = {f"aws:RequestTag/{name}": value for name, value in tags.items()}
+    return keys | ({"aws:TagKeys": tuple(tags), "sts:TransitiveTagKeys": transitive} if tags else {})
+
+
+def _find_target(evidence: Evidence, hop: Hop) -> None:
+    if not is_role_arn(hop.role):
+        hop.fault = "malformed"
+        return
+    found = evidence.principal(hop.role)
+    if found and found.arn == hop.role:
+        hop.target = found
+    elif found or evidence.exists(hop.role) is False:
+        hop.fault = "missing"
+    if not hop.fault and (found is None or found.trust is None):
+        evidence.has(need := Need("principal", without_path(hop.role)))
+        hop.needs.append(need)
+
+
+def _find_provider(evidence: Evidence, hop: Hop, arn: str) -> None:
+    provider, one = evidence.snapshot.providers.get(arn), Need("provider", arn)
+    if provider and provider.audiences is not None:
+        hop.fault = "" if hop.audience in provider.audiences else "audience-missing"
+    elif provider is None and evidence.snapshot.has_read(Need("providers", account_of(arn))):
+        evidence.asked[one] = True
+        hop.fault = "provider-missing"
+    elif evidence.has(one) and provider is None:
+        hop.fault = "provider-missing"
+    else:
+        hop.needs.append(one)
+
+
+def _decide(evidence: Evidence, hop: Hop, actions: list[str], keys: _Keys) -> None:
+    target, account = hop.target, account_of(hop.role)
+    trust = Policy(f"the trust policy of {name_of(hop.role)}", target.trust if target else None, holder=hop.role)
+    if hop.caller:
+        policies = policies_of(evidence, hop.caller, trust, account)
+    else:
+        policies = Policies(resource=trust, rcps=rcps(evidence, account))
+    given = {"sts:RoleSessionName": hop.step.session or Missing.HIDDEN, **keys}
+    tags = target.tags if target else None
+    context = request_context(evidence, ASSUME, hop.role, account, tags, hop.caller, given, complete=True)
+    for action in actions:
+        hop.decisions[action] = evaluate(Request(hop.requester, action, hop.role, account, context), policies)
+        note_assumed_region(evidence, hop.decisions[action])

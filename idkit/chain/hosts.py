@@ -1,0 +1,145 @@
+"""What a node offers its pods: a role, the metadata service, and a Pod Identity agent."""
+
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
+
+from idkit.chain.agents import agent_installed, nodes_with_agent
+from idkit.chain.evidence import Evidence, remembered
+from idkit.chain.selectors import selects
+from idkit.iam.logic import Tri
+from idkit.iam.wildcards import matches
+from idkit.snapshot.aws import Instance
+from idkit.snapshot.kube import Node, PodSpec, Template
+from idkit.snapshot.model import Need
+
+Kind = Literal["ec2", "auto", "fargate", "hybrid", "unknown"]
+
+_COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
+_KINDS: dict[str, Kind] = {"auto": "auto", "fargate": "fargate", "hybrid": "hybrid"}
+_STARTUP_TAINTS = ("not-ready", "uninitialized", "unregistered")
+_SETTLING = timedelta(minutes=5)
+
+SOME_INSTANCE = Need("instance", "ID")
+"""Stands for any unread instance, so that a large cluster isn't judged node by node."""
+
+
+class Host(NamedTuple):
+    """A node without its name, so that pods on like nodes are judged once."""
+
+    kind: Kind = "unknown"
+    windows: bool = False
+    role: str | None = None  # empty where the instance has none
+    imds: Tri = None  # for an ordinary pod
+    imds_on_host: Tri = None  # for a pod with hostNetwork
+    barrier: str = ""  # what keeps a pod from the metadata service
+    agent: Tri = None
+    settling: bool = False  # it has just joined or isn't ready, or the pod has no node: raise nothing about it
+    needs: tuple[Need, ...] = ()
+
+
+def instance_id(node: Node) -> str:
+    last = node.provider_id.rpartition("/")[2]
+    return last if last.startswith("i-") else ""
+
+
+@remembered
+def host_of(evidence: Evidence, name: str) -> Host:
+    node = evidence.snapshot.nodes.get(name)
+    kind = _kind(node, name)
+    if kind == "fargate":
+        return _FARGATE
+    ready = nodes_with_agent(evidence)
+    agent = kind == "auto" or (agent_installed(evidence) if ready is None else name in ready)
+    if node is None:
+        cluster = evidence.snapshot.cluster
+        if not agent and (name.startswith("i-") or (cluster and cluster.auto_mode)):
+            agent = None  # perhaps a node of Auto Mode, which has the agent built in
+        # If nodes were read, this one came or went between the two listings.
+        return Host(agent=agent, settling=evidence.has(Need("nodes")), needs=(Need("nodes"),))
+    host = Host(kind, node.labels.get("kubernetes.io/os") == "windows", agent=agent, settling=_settling(evidence, node))
+    if kind == "hybrid":
+        return host._replace(imds=False, imds_on_host=False, barrier="a hybrid node has no metadata service")
+    instance = evidence.snapshot.instances.get(instance_id(node))
+    role, need = _role(evidence, node, instance)
+    return _with_imds(evidence, host._replace(role=role, needs=(need,) if need else ()), node, instance)
+
+
+_FARGATE = Host("fargate", imds=False, imds_on_host=False, barrier="Fargate has no metadata service", agent=False)
+
+
+def _kind(node: Node | None, name: str) -> Kind:
+    if name.startswith("fargate-") or (node and node.provider_id.rpartition("/")[2].startswith("fargate-")):
+        return "fargate"
+    return _KINDS.get(node.labels.get(_COMPUTE_TYPE, ""), "ec2") if node else "unknown"
+
+
+def _settling(evidence: Evidence, node: Node) -> bool:
+    if not node.ready or any(taint.endswith(_STARTUP_TAINTS) for taint in node.taints):
+        return True
+    now = evidence.snapshot.origin.time
+    return bool(now and node.created) and datetime.fromisoformat(now) - datetime.fromisoformat(node.created) < _SETTLING
+
+
+def _with_imds(evidence: Evidence, host: Host, node: Node, instance: Instance | None) -> Host:
+    if instance and not instance.profile:
+        return host._replace(imds=False, imds_on_host=False, barrier="the instance has no profile")
+    if instance and instance.imds_enabled is False:
+        return host._replace(imds=False, imds_on_host=False, barrier="the instance's metadata service is turned off")
+    if host.kind == "auto" or (instance and instance.tokens_required and instance.hop_limit == 1):
+        return host._replace(imds=False, imds_on_host=True, barrier="the node requires IMDSv2 with a hop limit of 1")
+    if instance and (instance.tokens_required is False or instance.hop_limit):
+        return host._replace(imds=True, imds_on_host=True)
+    evidence.has(Need("instance", instance_id(node) or node.name))
+    return host._replace(imds_on_host=True, needs=(SOME_INSTANCE,))
+
+
+def _role(evidence: Evidence, node: Node, instance: Instance | None) -> tuple[str | None, Need | None]:
+    snapshot = evidence.snapshot
+    if instance and (not instance.profile or instance.profile in snapshot.instance_profiles):
+        return snapshot.instance_profiles.get(instance.profile, ""), None
+    group = node.labels.get("eks.amazonaws.com/nodegroup", "")
+    if (nodegroup := snapshot.nodegroups.get(group)) and nodegroup.role:
+        return nodegroup.role, None
+    node_class = snapshot.custom.get(f"/EC2NodeClass/{node.labels.get('karpenter.k8s.aws/ec2nodeclass')}")
+    if node_class and (name := node_class.spec.get("role")) and evidence.account:
+        return evidence.role_arn(str(name)), None
+    if node.labels.get(_COMPUTE_TYPE) == "auto" and snapshot.cluster and snapshot.cluster.auto_node_role:
+        return snapshot.cluster.auto_node_role, None
+    if instance:
+        need = Need("instance-profile", instance.profile)
+        if not evidence.has(need) and group and snapshot.outcome(need):
+            evidence.has(Need("nodegroup", group))
+        return None, need
+    if snapshot.outcome(Need("instance", instance_id(node))) and group:
+        evidence.has(Need("nodegroup", group))
+    return None, SOME_INSTANCE
+
+
+def likely_host(evidence: Evidence, namespace: str, template: Template) -> Host:
+    """For a pod that has no node yet: what all the nodes that it might land on have in common."""
+    for profile in evidence.snapshot.fargate_profiles.values():
+        for selector in profile.selectors:
+            if matches(selector.namespace, namespace) and selects(selector.labels, template.labels):
+                return _FARGATE
+    return _common(evidence, template.spec.node_selector)
+
+
+@remembered
+def _common(evidence: Evidence, selector: tuple[tuple[str, str], ...]) -> Host:
+    wanted = dict(selector)
+    if wanted.get(_COMPUTE_TYPE) == "fargate":
+        return _FARGATE
+    nodes = [node for node in evidence.snapshot.nodes.values() if wanted.items() <= node.labels.items()]
+    hosts = {host_of(evidence, node.name) for node in nodes if _kind(node, node.name) != "fargate"}
+    hosts = {host for host in hosts if not host.settling} or hosts
+    windows = wanted.get("kubernetes.io/os") == "windows"
+    hosts = {host for host in hosts if host.windows == windows}
+    first = next(iter(hosts), Host())
+    shared = {f: getattr(first, f) for f in Host._fields if all(getattr(h, f) == getattr(first, f) for h in hosts)}
+    cluster = evidence.snapshot.cluster
+    agent = any(host.agent for host in hosts) or bool(cluster and cluster.auto_mode) or agent_installed(evidence)
+    return Host(**shared)._replace(windows=windows, agent=agent, settling=True)
+
+
+def reaches_imds(host: Host, spec: PodSpec) -> Tri:
+    return host.imds_on_host if spec.host_network else host.imds

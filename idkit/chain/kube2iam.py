@@ -1,0 +1,93 @@
+"""kube2iam and kiam, which answer a pod's calls to the metadata service with a role that its annotation names."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from idkit.chain.agents import containers_of, daemons
+from idkit.chain.evidence import Evidence, remembered
+from idkit.iam.arn import is_role_arn
+from idkit.iam.logic import Tri, any_of
+from idkit.iam.wildcards import matches
+from idkit.snapshot.model import Need
+
+POD_ROLE = "iam.amazonaws.com/role"
+POD_EXTERNAL_ID = "iam.amazonaws.com/external-id"
+ALLOWED_ROLES = "iam.amazonaws.com/allowed-roles"
+PERMITTED = "iam.amazonaws.com/permitted"
+
+# A namespace's owner writes these patterns. Anything but plain sequences and alternatives could take very long.
+_NESTED_REPEAT = re.compile(r"\)[*+{]")
+_MOST_REPEATS = 8
+
+
+class Proxy(NamedTuple):
+    name: str
+    base: str  # the ARN that a bare role name is added to
+    default_role: str
+    restricted: bool
+    regexp: bool
+    server_role: str  # kiam's own role, which makes the calls in place of the node's
+    nodes: frozenset[str]  # empty where its pods weren't read
+
+    def arn(self, role: str) -> str:
+        return role if role.startswith("arn:") else self.base + role.lstrip("/")
+
+    def role_for(self, annotations: Mapping[str, str], node_role: str | None) -> str | None:
+        """Empty where the pod gets none, and None where it gets the role of a node that wasn't read."""
+        role = annotations.get(POD_ROLE) or self.default_role
+        return node_role if role == _NODES else self.arn(role) if role else ""
+
+
+_NODES = "the node's role"
+
+
+@remembered
+def metadata_proxy(evidence: Evidence) -> Proxy | None:
+    name = next((name for name in ("kube2iam", "kiam") if daemons(evidence, name)), None)
+    if name is None:
+        return None
+    containers = list(containers_of(evidence, name))
+
+    def value(*flags: str) -> str:
+        return next((found for variables in containers if (found := variables.flag(*flags)[1])), "")
+
+    def switch(flag: str) -> bool:
+        return any(variables.switch(flag) for variables in containers)
+
+    return Proxy(
+        name,
+        value("--base-role-arn", "--role-base-arn") or evidence.role_arn(""),
+        value("--default-role") or (_NODES if switch("--auto-discover-default-role") else ""),
+        name == "kiam" or switch("--namespace-restrictions"),
+        name == "kiam" or value("--namespace-restriction-format") == "regexp",
+        value("--assume-role-arn"),
+        frozenset(pod.node for daemon in daemons(evidence, name) for pod in daemon.pods),
+    )
+
+
+def namespace_allows(evidence: Evidence, proxy: Proxy, namespace: str, role: str) -> Tri:
+    if not proxy.restricted or (proxy.default_role and role == proxy.arn(proxy.default_role)):
+        return True
+    space = evidence.snapshot.namespaces.get(namespace)
+    if space is None:
+        evidence.has(Need("namespaces"))
+        return None
+    if proxy.name == "kiam":
+        return PERMITTED in space.annotations and _search(f"^(?:{space.annotations[PERMITTED]})$", role)
+    try:
+        listed = json.loads(space.annotations.get(ALLOWED_ROLES, "[]"))
+    except ValueError:
+        return False
+    patterns = [proxy.arn(pattern) for pattern in listed if isinstance(pattern, str)] if isinstance(listed, list) else []
+    return any_of(_search(pattern, role) if proxy.regexp else matches(pattern, role) for pattern in patterns)
+
+
+def _search(pattern: str, role: str) -> Tri:
+    if _NESTED_REPEAT.search(pattern) or len(re.findall(r"[*+]", pattern)) > _MOST_REPEATS or not is_role_arn(role):
+        return None
+    try:
+        return re.search(pattern, role) is not None
+    except re.error:
+        return None

@@ -1,0 +1,93 @@
+"""A walk along the chain, from a container or a principal to its first broken link."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from idkit.chain.callers import Caller, named_caller
+from idkit.chain.calls import Action, Call, make_call
+from idkit.chain.evidence import Evidence, remembered
+from idkit.chain.hops import Hop, Step, assume_hop, pod_identity_hops, web_identity_hop
+from idkit.chain.kube2iam import POD_EXTERNAL_ID
+from idkit.chain.seats import Seat
+from idkit.iam.arn import principal_key
+from idkit.iam.context import Missing
+from idkit.iam.logic import Tri, all_of
+
+
+@dataclass(frozen=True)
+class Walk:
+    evidence: Evidence
+    seat: Seat | None  # None where it starts from a named principal
+    start: Caller | None  # the node's role or the named principal; None where a hop gives the first credentials
+    hops: tuple[Hop, ...] = ()
+    calls: tuple[Call, ...] = ()
+    first_hops: int = 0  # how many of the hops the credential source makes itself
+    unreached: tuple[str, ...] = ()  # the roles and actions after the break
+
+    @property
+    def caller(self) -> Caller | None:
+        """Who the walk has become, unless it is broken or its credentials aren't known."""
+        if self.hops:
+            return self.hops[-1].session if self.hops[-1].works is not False else None
+        return self.start
+
+    @property
+    def works(self) -> Tri:
+        if not self.hops and self.start is None:
+            return False if self.seat and self.seat.credentials.source == "none" else None
+        return all_of((*(hop.works for hop in self.hops), *(call.decision.allowed for call in self.calls)))
+
+    def then(self, steps: Iterable[Step]) -> "Walk":
+        walk = self
+        for step in steps:
+            if caller := walk.caller:
+                walk = replace(walk, hops=(*walk.hops, assume_hop(self.evidence, caller, step)))
+            else:
+                walk = replace(walk, unreached=(*walk.unreached, step.role))
+        return walk
+
+    def calling(self, actions: Iterable[Action]) -> "Walk":
+        if caller := self.caller:
+            return replace(self, calls=tuple(make_call(self.evidence, caller, action) for action in actions))
+        return replace(self, unreached=(*self.unreached, *(action.name for action in actions)))
+
+
+def from_principal(evidence: Evidence, arn: str) -> Walk:
+    return Walk(evidence, None, named_caller(evidence, arn))
+
+
+def from_token(seat: Seat, namespace: str, service_account: str, role: str, audience: str) -> Walk:
+    """A controller in this seat exchanges a service account's token itself."""
+    return Walk(seat.evidence, seat, None, (web_identity_hop(seat.evidence, namespace, service_account, role, audience),))
+
+
+def from_seat(seat: Seat) -> Walk:
+    """As far as the credentials that the container's SDK gets by itself."""
+    evidence, credentials = seat.evidence, seat.credentials
+    role = credentials.first_role
+    hops: tuple[Hop, ...] = ()
+    start = None
+    if credentials.source == "irsa" and role:
+        audience = credentials.token.audience if credentials.token else seat.wiring.audience
+        hops = (web_identity_hop(evidence, seat.namespace, seat.service_account, role, audience),)
+    elif credentials.association and role:
+        hops = _association_hops(evidence, f"{seat.namespace}/{seat.service_account}")
+    elif credentials.source == "node-role" and role:
+        start = node_caller(evidence, role)
+    elif credentials.source == "kube2iam" and role and seat.host.role and seat.place.proxy:
+        start = replace(node_caller(evidence, seat.host.role), source="kube2iam")
+        if principal_key(role) != principal_key(start.arn):
+            server = seat.place.proxy.server_role
+            external_id = seat.place.annotations.get(POD_EXTERNAL_ID) or Missing.ABSENT
+            steps = [*([Step(seat.place.proxy.arn(server))] if server else []), Step(role, external_id)]
+            hops = Walk(evidence, seat, start).then(steps).hops
+    return Walk(evidence, seat, start, hops, first_hops=len(hops))
+
+
+def node_caller(evidence: Evidence, role: str) -> Caller:
+    return replace(named_caller(evidence, role), source="node-role", on_node=True)
+
+
+@remembered
+def _association_hops(evidence: Evidence, key: str) -> tuple[Hop, ...]:
+    return tuple(pod_identity_hops(evidence, evidence.snapshot.associations[key]))
