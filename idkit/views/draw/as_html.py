@@ -20,7 +20,7 @@ _SHADE = "rgba(128,128,128,0.11)"
 _MUTED = "opacity:0.75;font-size:12px"
 _GAP = "margin:8px 0"
 _CODE = f"{_MONO};font-size:0.9em;color:inherit;white-space:pre-wrap;border-radius:4px"
-_CELL = "text-align:left;vertical-align:top;border:0;max-width:none;white-space:normal;padding:4px 14px 4px 0"
+_CELL = "text-align:left;vertical-align:top;border:0;max-width:none;padding:4px 14px 4px 0"
 _TABLE = "border-collapse:collapse;table-layout:auto;margin:0;border:0;font-size:13px;color:inherit"
 _ROW = "background-color:transparent"  # JupyterLab would stripe it
 _LONG_WORD = re.compile(r"\S{32,}")
@@ -79,7 +79,7 @@ def _div(style: str, inside: str) -> str:
 
 
 def _span(style: str, inside: str) -> str:
-    return f'<span style="{style}">{inside}</span>'
+    return f'<span style="{style}">{inside}</span>' if style else inside
 
 
 def _tint(state: b.State, alpha: float) -> str:
@@ -99,8 +99,10 @@ def _jointed(text: str) -> str:
 def _disc(state: b.State, size: int = 18) -> str:
     look = LOOKS[state]
     shape = f"display:inline-block;width:{size}px;height:{size}px;line-height:{size}px;border-radius:{size}px"
-    ink = f"text-align:center;font-size:{round(size * 0.62)}px;font-weight:700;color:#fff"
-    return f'<span title="{look.word}" style="{shape};{ink};background-color:rgb({look.rgb})">{look.mark}</span>'
+    ink = f"font-size:{round(size * 0.62)}px;font-weight:700;color:#fff;background-color:rgb({look.rgb})"
+    if state == "todo":
+        ink = f"font-size:{size}px;opacity:0.6"
+    return f'<span title="{look.word}" style="{shape};text-align:center;{ink}">{look.mark}</span>'
 
 
 def _badge(state: b.State, word: str) -> str:
@@ -116,7 +118,7 @@ def _beside(mark: str, body: str, style: str) -> str:
 def _verdict(verdict: b.Verdict) -> str:
     body = _div("font-size:16px;font-weight:600", _prose(verdict.text))
     if verdict.simulated:
-        body += _div("margin:2px 0", _badge("info", SIMULATED))
+        body += _div("margin:2px 0", _span("font-size:13px;font-weight:600;font-style:italic", f"{SIMULATED}."))
     if verdict.note:
         body += _div(_MUTED, _prose(verdict.note))
     edge = f"1px {'dashed' if verdict.simulated else 'solid'} {_tint(verdict.state, 0.55)}"
@@ -162,6 +164,8 @@ def _cell(text: str, holds_state: bool) -> str:
     state = state_of(text) if holds_state else None
     # Breaking anywhere is the last resort: on a narrow page it would shred every name.
     wrap = ";word-break:break-all;min-width:200px" if _UNBROKEN.search(text) else ""
+    if len(text) <= 24 and " " not in text:
+        wrap = ";white-space:nowrap"
     inside = _badge(state, text) if state else _prose(text, _jointed)
     return f'<td style="{_CELL};border-bottom:{_RULE}{wrap}">{inside}</td>'
 
@@ -178,16 +182,15 @@ def _picture(block: b.Picture) -> str:
 
 def _compare(what: str, expected: str, actual: str) -> str:
     expected, actual = one_line(expected), one_line(actual)
-    lines = _side("expected", expected, actual, "ok") + _side("actual", actual, expected, "broken")
+    lines = _side("expected", expected, actual) + _side("actual", actual, expected)
     title = _div("font-size:12px;font-weight:600", _prose(what))
     return _div(f"{_GAP};padding:6px 10px;border-radius:6px;background-color:{_SHADE}", title + lines)
 
 
-def _side(label: str, value: str, other: str, state: b.State) -> str:
+def _side(label: str, value: str, other: str) -> str:
     start, middle, end = map(escape, difference(value, other))
-    if middle:
-        style = f"background-color:{_tint(state, 0.28)};border-bottom:2px solid rgb({LOOKS[state].rgb})"
-        middle = f'<b style="{style}">{middle}</b>'
+    if middle:  # one colour for both sides, since either may be the one to change
+        middle = f'<b style="background-color:rgba(240,180,20,0.35);border-bottom:2px solid #c58a00">{middle}</b>'
     style = f"{_CODE};padding:0;background-color:transparent"
     shown = f'<code style="{style}">{start}{middle}{end}</code>' if value else _span(_MUTED, "(empty)")
     return _beside(_span(f"{_MUTED};display:inline-block;width:58px", label), shown, "margin:1px 0")
