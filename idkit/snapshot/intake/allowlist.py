@@ -1,0 +1,176 @@
+"""Which values may enter a snapshot. Whatever no rule here admits is withheld.
+
+A filter takes a value and returns what may be kept of it, or None.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from difflib import SequenceMatcher
+from functools import lru_cache
+
+from idkit.iam.arn import is_role_arn
+from idkit.snapshot.record import WITHHELD
+
+Filter = Callable[[str], str | None]
+
+ROLE_ANNOTATION = "eks.amazonaws.com/role-arn"
+REFERENCE = re.compile(r"\$\(([A-Za-z_][\w.-]*)\)")
+
+_LONGEST = 16_384
+_CREDENTIAL = re.compile(r"(?<![A-Z0-9])A[KS]IA[A-Z0-9]{16}(?![A-Z0-9])|eyJ[\w-]{10,200}\.eyJ|-----BEGIN ")
+_SECRET_NAME = re.compile(
+    r"SECRET(?!S_ROLE)|PASSW|PASSPHRASE|TOKEN|CREDENTIAL|PRIVATE|APIKEY|(^|_)(KEY|PASS|PWD|PW|AUTH|DSN)S?(_|$)"
+)
+_ROLE_ARN = re.compile(r"\s*arn:[\w-]*:(iam|sts):[\w+=,.@:/*$()-]*\s*", re.ASCII)
+_ROLE_NAME = re.compile(r"[\w+=,.@/$()-]{1,128}", re.ASCII)
+_SQS_URL = re.compile(r"https://(sqs[\w.-]*|[\w.-]*queue)\.(amazonaws\.com(\.cn)?|api\.aws)/[\w$()]+/[\w.$()-]+/?")
+
+
+def plain(value: str) -> str | None:
+    """For a setting that is never secret, unless someone pasted a key or token into it."""
+    return None if len(value) > _LONGEST or _CREDENTIAL.search(value) else value
+
+
+def url(value: str) -> str | None:
+    """A URL without its user part and query."""
+    scheme = re.match(r"[A-Za-z][A-Za-z0-9+]{0,15}://", value)
+    # Passwords hold unescaped / ? and @ often enough, so everything up to the last @ goes.
+    rest = value[scheme.end() if scheme else 0 :].rpartition("@")[2]
+    return plain((scheme[0] if scheme else "") + re.split(r"[?#]", rest)[0])
+
+
+def role_arn(value: str) -> str | None:
+    return plain(value) if _ROLE_ARN.fullmatch(value) or REFERENCE.fullmatch(value) else None
+
+
+def role(value: str) -> str | None:
+    """An IAM ARN, even a malformed one, or a role's name."""
+    return plain(value) if _ROLE_NAME.fullmatch(value) else role_arn(value)
+
+
+def word(value: str) -> str | None:
+    return plain(value) if re.fullmatch(r"[\w.+*$(),-]{1,80}", value) else None
+
+
+def _queue(value: str) -> str | None:
+    return value if _SQS_URL.fullmatch(value) else word(value)
+
+
+_VARIABLES: tuple[tuple[str, Filter], ...] = (
+    (r"AWS_(ROLE_ARN|ROLE_SESSION_NAME|WEB_IDENTITY_TOKEN_FILE|CONTAINER_AUTHORIZATION_TOKEN_FILE)", plain),
+    (r"AWS_(DEFAULT_)?(REGION|PROFILE)|AWS_(CONFIG|SHARED_CREDENTIALS|CREDENTIAL_PROFILES)_FILE", plain),
+    (r"AWS_(STS_REGIONAL_ENDPOINTS?|EC2_METADATA_(V1_)?DISABLED|SDK_LOAD_CONFIG)|NO_PROXY", plain),
+    (r"AWS_(CONTAINER_CREDENTIALS_(FULL|RELATIVE)_URI|EC2_METADATA_SERVICE_ENDPOINT|ENDPOINT_URL(_STS)?)", url),
+    (r"(HTTPS?|ALL)_PROXY", url),
+    (r"(\w*_)?EXTERNAL_?ID|EXTERNAL_DNS_AWS_ASSUME_ROLE", plain),
+    (r"EXTERNAL_DNS_(PROVIDER|AWS_PROFILE)|CLOUD_PROVIDER|ENABLE_NETWORK_POLICY|REGION", word),
+)
+_SWITCH = re.compile(
+    r"IPTABLES|NAMESPACE_RESTRICTIONS|AUTO_DISCOVER_(BASE_ARN|DEFAULT_ROLE)|USE_REGIONAL_STS_ENDPOINT"
+    r"|ROLE_BASE_ARN_AUTODETECT|DISABLE_STRICT_NAMESPACE_REGEXP|ENABLE_NETWORK_POLICY|\w*AMBIENT_CREDENTIALS"
+    r"|(USE|ENABLE|DISABLE|NO|SKIP)_\w*ROLE\w*"
+)
+_FLAGS: tuple[tuple[str, Filter], ...] = (
+    (r"(\w*_)?EXTERNAL_?ID|IAM_ROLE_KEY|NAMESPACE_KEY", plain),
+    (r"(\w*_)?ASSUME_ROLE(_ARN)?|(\w*_)?ROLE_ARN", plain),
+    (r"(CLOUD_?)?PROVIDER|(AWS_)?REGION|AWS_PROFILE|CLUSTER_RESOURCE_NAMESPACE|CONTROLLER_CLASS", word),
+    (r"HOST_INTERFACE|NAMESPACE_RESTRICTION_FORMAT|(\w*ROLE_)?SESSION_(NAME|DURATION)|DURATION_SECONDS", word),
+)
+
+
+def _canonical(name: str) -> str:
+    """role-arn, roleArn and role.arn all become ROLE_ARN."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", "_", name.lstrip("-")[:200]).upper()
+
+
+def is_secret_name(name: str) -> bool:
+    return _SECRET_NAME.search(_canonical(name)) is not None
+
+
+def _filter(name: str, table: tuple[tuple[str, Filter], ...]) -> Filter | None:
+    name = _canonical(name)
+    if listed := next((keep for pattern, keep in table if re.fullmatch(pattern, name)), None):
+        return listed
+    if not re.search(r"(^|_|ASSUME|IAM)ROLES?(_|$|ARN|NAME)", name):
+        return None
+    # Any short password looks like a role's name, so a bare name needs a setting that plainly asks for one.
+    names_role = re.search(r"ROLE(_?(NAME|ARN|TO_ASSUME))?$", name) and not _SECRET_NAME.search(name)
+    return role if names_role else role_arn
+
+
+@lru_cache(maxsize=8192)
+def variable_filter(name: str) -> Filter | None:
+    if keep := _filter(name, _VARIABLES):
+        return keep
+    return _queue if re.search(r"QUEUE(_?(URL|NAME))?$", _canonical(name)) and not is_secret_name(name) else None
+
+
+@lru_cache(maxsize=8192)
+def flag_filter(name: str) -> Filter | None:
+    """None for a flag that doesn't bear on identity: even its name is left out."""
+    return _truth if is_switch(name) else _filter(name, _FLAGS)
+
+
+def is_switch(name: str) -> bool:
+    return _SWITCH.fullmatch(_canonical(name)) is not None
+
+
+def _truth(value: str) -> str | None:
+    return value if value.lower() in ("true", "false", "t", "f", "1", "0") else role_arn(value)
+
+
+def variable(name: str, value: str) -> str | None:
+    """What may be kept of a variable's value."""
+    if not value or _SQS_URL.fullmatch(value):  # KEDA's queueURLFromEnv may name any variable
+        return value
+    keep = variable_filter(name)
+    return keep(value) if keep else None
+
+
+def setting(key: str, value: str) -> str | None:
+    """What may be kept of a ConfigMap's value. A variable can take a role's ARN from a key of any name."""
+    return value if is_role_arn(value.strip()) else variable(key, value)
+
+
+_KNOWN_ANNOTATIONS = frozenset(
+    [f"eks.amazonaws.com/{name}" for name in ("role-arn", "audience", "sts-regional-endpoints", "token-expiration")]
+    + [f"iam.amazonaws.com/{name}" for name in ("role", "external-id", "allowed-roles", "permitted", "session-name")]
+    + ["eks.amazonaws.com/skip-containers"]
+)
+
+
+def near_miss(key: str, value: str) -> bool:
+    """Whether this annotation was probably meant to be eks.amazonaws.com/role-arn."""
+    return _misspelt(key) or (_about_a_role(key) and is_role_arn(value.strip()))
+
+
+def _letters(key: str) -> str:
+    return re.sub(r"[^a-z]", "", key[:320].lower())
+
+
+@lru_cache(maxsize=4096)
+def _misspelt(key: str) -> bool:
+    if key in _KNOWN_ANNOTATIONS:
+        return False
+    return SequenceMatcher(None, _letters(key), _letters(ROLE_ANNOTATION)).ratio() >= 0.87
+
+
+@lru_cache(maxsize=4096)
+def _about_a_role(key: str) -> bool:
+    # Other tools have role annotations of their own, under their own domains.
+    domain, _, name = key.lower().rpartition("/")
+    ours = not domain or "amazon" in domain or "eks" in domain.split(".")
+    return ours and key not in _KNOWN_ANNOTATIONS and re.search("role|arn", name) is not None
+
+
+def annotations(found: Mapping[str, str]) -> dict[str, str]:
+    kept = {}
+    for key, value in found.items():
+        if key.startswith(("eks.amazonaws.com/", "iam.amazonaws.com/")):
+            keep: Filter = plain if key in _KNOWN_ANNOTATIONS or not is_secret_name(key.partition("/")[2]) else role_arn
+        elif near_miss(key, value):
+            keep = role
+        else:
+            continue
+        kept[key] = value and (keep(value) or WITHHELD)
+    return kept

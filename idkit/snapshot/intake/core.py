@@ -1,0 +1,124 @@
+"""The intake: tells what a raw object is, and files its records."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from idkit.snapshot import kube
+from idkit.snapshot.intake import allowlist, managers, objects, pods, responses, wire
+from idkit.snapshot.intake.aws_auth import aws_auth
+from idkit.snapshot.intake.custom import SHAPES, custom_spec
+from idkit.snapshot.intake.records import Records
+from idkit.snapshot.intake.values import Fields, Malformed, part, timestamp
+from idkit.snapshot.model import Need, Snapshot
+from idkit.snapshot.reads import LISTINGS, Listing
+
+_KINDS = {listing.kind: listing for listing in (*LISTINGS.values(), Listing("ConfigMap"), Listing("Secret"))}
+_WORKLOADS = frozenset(("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob"))
+
+
+def kind_of(obj: Fields | msgspec.Raw, kind: str = "") -> str:
+    """The object's kind, or empty if idkit has no use for it. Calico's NetworkPolicy and ACK's Role are not ours."""
+    head = wire.shaped(obj, wire.Head)
+    listing = _KINDS.get(head.kind) if head.kind else _listing(kind)
+    if listing is None or (head.api_version and head.api_version.rpartition("/")[0] != listing.group):
+        return ""
+    return listing.kind
+
+
+def _listing(kind: str) -> Listing | None:
+    return _KINDS.get(kind) or LISTINGS.get(kind)
+
+
+class Intake(Records):
+    """Turns raw objects into records, on top of `base`. An object of the wrong form raises `Malformed`.
+
+    Only the caller knows what it asked for, so it marks its listings and AWS reads itself.
+    """
+
+    def __init__(self, base: Snapshot | None = None) -> None:
+        super().__init__(base)
+        self._specs = pods.Specs()
+
+    def kubernetes(self, obj: Fields | msgspec.Raw, kind: str = "") -> bool:
+        """Take one object; False if its kind is of no use. `kind` is for an object that doesn't state its own."""
+        if found := kind_of(obj, kind):
+            self.take(obj, found)
+        return bool(found)
+
+    def kubernetes_page(self, body: bytes, kind: str) -> str:
+        """Take one page of a listing as the API server sent it, and return its continue token."""
+        try:
+            page = msgspec.json.decode(body, type=wire.Page)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            raise Malformed(f"the answer is not a list of {kind} objects in JSON") from None
+        if listing := _listing(kind):
+            for item in page.items or ():
+                self.take(item, listing.kind)
+        return (page.metadata and page.metadata.token) or ""
+
+    def aws(self, response: Fields, account: str = "", partition: str = "aws") -> bool:
+        """Take one AWS response; False if its shape is unknown. `account` is for those that hold no ARN."""
+        shapes = responses.shapes_of(response)
+        for shape in shapes:
+            shape.take(self, response, responses.Home(account, partition))
+        return bool(shapes)
+
+    def take(self, obj: Fields | msgspec.Raw, kind: str) -> str:
+        """Take an object whose kind `kind_of` has settled, and return its namespace."""
+        shape = wire.Pod if kind == "Pod" else wire.Workload if kind in _WORKLOADS else wire.Object
+        name = ""
+        try:
+            common: wire.Object = wire.shaped(obj, shape)
+            if not (name := common.metadata.name):
+                raise Malformed("it has no name")
+            namespace = (common.metadata.namespace or "default") if _KINDS[kind].namespaced else ""
+            for collection, key, record in list(self._records(obj, common, kind, namespace)):
+                if self.get(collection, key) not in (None, record):
+                    self.disputed.append(f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}")
+                self.put(collection, key, record)
+        except Malformed as error:
+            raise Malformed(f"{kind} {name}: {error}" if name else f"a {kind}: {error}") from None
+        if kind == "ConfigMap":
+            self.mark(Need("configmap", f"{namespace}/{name}"))
+            if (namespace, name) == ("kube-system", "aws-auth"):
+                self.mark(Need("aws-auth"))
+        times = [c.last_heartbeat_time or c.last_transition_time or "" for c in common.status.conditions]
+        if (latest := max([common.metadata.creation_timestamp or "", *times])) > self.newest:
+            self.saw(latest)
+        return namespace
+
+    def _records(self, obj: Any, common: wire.Object, kind: str, namespace: str) -> Iterator[tuple[str, str, Any]]:
+        meta, name = common.metadata, common.metadata.name
+        key, long_key = f"{namespace}/{name}", f"{namespace}/{kind}/{name}"
+        if isinstance(common, wire.Pod):
+            yield "pods", key, pods.pod(common, namespace, self._specs)
+        elif isinstance(common, wire.Workload):
+            yield "workloads", long_key, pods.workload(common, kind, namespace, self._specs)
+        elif kind == "ServiceAccount":
+            notes, created = allowlist.annotations(meta.annotations), timestamp(meta.creation_timestamp)
+            account = kube.ServiceAccount(namespace, name, notes, managers.of_object(meta), created)
+            yield "service_accounts", key, account
+        elif kind == "Namespace":
+            yield "namespaces", name, kube.Namespace(name, meta.labels, allowlist.annotations(meta.annotations))
+        elif kind == "Node":
+            yield "nodes", name, objects.node(wire.decoded(obj), common)
+        elif kind == "MutatingWebhookConfiguration":
+            for hook in objects.webhooks(wire.decoded(obj), name):
+                yield "webhooks", f"{name}/{hook.name}", hook
+        elif kind == "NetworkPolicy":
+            yield "network_policies", key, objects.network_policy(wire.decoded(obj), namespace, name)
+        elif kind in ("Role", "ClusterRole"):
+            yield "rbac_roles", key, objects.rbac_role(wire.decoded(obj), namespace, name)
+        elif kind in ("RoleBinding", "ClusterRoleBinding"):
+            yield "bindings", key, objects.binding(wire.decoded(obj), namespace, name)
+        elif kind in SHAPES:
+            spec = custom_spec(wire.decoded(obj), kind)
+            yield "custom", long_key, kube.Custom(kind, namespace, name, spec, managers.of_object(meta))
+        elif kind == "Secret":
+            yield "settings", long_key, objects.settings(wire.decoded(obj), "Secret", namespace, name)
+        elif key == "kube-system/aws-auth":
+            yield "aws_auth", "", aws_auth(part(wire.decoded(obj), "data"), managers.of_object(meta))
+        else:
+            yield "settings", long_key, objects.settings(wire.decoded(obj), "ConfigMap", namespace, name)

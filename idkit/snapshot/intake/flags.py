@@ -1,0 +1,68 @@
+"""The flags of a container's command line that bear on identity."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from idkit.snapshot.intake import allowlist
+from idkit.snapshot.kube import Flag
+
+_FLAG = re.compile(r"(--?[A-Za-z][\w.-]*)(?:=(.*))?", re.DOTALL)
+_SHELL_VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
+_RUN_LINE = re.compile(r"-[a-z]*c")
+_LONGEST_LINE = 131_072  # Linux refuses a longer argument
+
+
+def flags(command: Sequence[str], args: Sequence[str]) -> tuple[Flag, ...]:
+    words = [*command, *args]
+    found = []
+    for position, name, value, width in _scan(words, in_shell=False):
+        field: Literal["args", "command"] = "command" if position < len(command) else "args"
+        if field == "command" and position + width > len(command):
+            width = 0  # its value is the first of args, so no edit of one list replaces it
+        found.append(Flag(name, value, field, position if field == "command" else position - len(command), width))
+    return tuple(found)
+
+
+def _scan(words: Sequence[str], *, in_shell: bool) -> Iterator[tuple[int, str, str | None, int]]:
+    for position, item in enumerate(words):
+        if match := _FLAG.fullmatch(item):
+            name, value, width = match[1], match[2], 1
+            if (keep := allowlist.flag_filter(name)) is None:
+                continue
+            if value is None:
+                following = words[position + 1] if position + 1 < len(words) else "-"
+                bare = allowlist.is_switch(name) or following.startswith("-")
+                value, width = ("true", 1) if bare else (following, 2)
+            if in_shell:
+                value = _SHELL_VARIABLE.sub(lambda found: f"$({found[1] or found[2]})", value)
+            computed = in_shell and re.search("[$`]", allowlist.REFERENCE.sub("", value))
+            yield position, name, None if computed else value and keep(value), width
+        elif "-" in item and _is_shell_line(words, position):
+            for line in _commands(item):
+                for _, name, value, _ in _scan(line, in_shell=True):
+                    yield position, name, value, 0
+
+
+def _is_shell_line(words: Sequence[str], position: int) -> bool:
+    """Whether the item follows -c, -ec or the like. Any other text with spaces is data, and may be secret."""
+    before = [item for item in words[max(0, position - 2) : position] if item != "--"]
+    return bool(before and _RUN_LINE.fullmatch(before[-1])) and len(words[position]) <= _LONGEST_LINE
+
+
+def _commands(script: str) -> list[list[str]]:
+    """The words of each simple command."""
+    script = re.sub(r"(?m)^[ \t]*#.*$", "", script).replace("\\\n", " ")
+    lexer = shlex.shlex(script, posix=True, punctuation_chars=";&|<>\n")
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    commands: list[list[str]] = [[]]
+    try:
+        for item in lexer:
+            if item and not item.strip(";&|<>\n"):
+                commands.append([])
+            else:
+                commands[-1].append(item)
+    except ValueError:
+        pass  # a quote that never closes, as in a here-document: the words before it still count
+    return commands

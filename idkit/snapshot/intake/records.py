@@ -1,0 +1,49 @@
+"""A snapshot while it is being filled."""
+
+from typing import Any
+
+from idkit.snapshot.intake.values import timestamp
+from idkit.snapshot.model import Need, Read, Snapshot
+
+_OK = Read()
+_SINGLE = ("origin", "cluster", "aws_auth")
+
+
+class Records:
+    """Collections are named as the snapshot's fields. `origin`, `cluster` and `aws_auth` ignore the key."""
+
+    def __init__(self, base: Snapshot | None = None) -> None:
+        self._base = base or Snapshot()
+        self._changed: dict[str, Any] = {}
+        self.newest = ""  # the latest time that any object showed
+        self.disputed: list[str] = []  # objects that came twice and differed
+
+    def get(self, collection: str, key: str = "") -> Any:
+        held = self._changed.get(collection, getattr(self._base, collection))
+        return held if collection in _SINGLE else held.get(key)
+
+    def put(self, collection: str, key: str, record: Any) -> None:
+        if collection in _SINGLE:
+            self._changed[collection] = record
+            return
+        if collection not in self._changed:
+            self._changed.setdefault(collection, dict(getattr(self._base, collection)))
+        self._changed[collection][key] = record
+
+    def mark(self, need: Need, read: Read = _OK) -> None:
+        self.put("reads", need.key, read)
+
+    def saw(self, time: object) -> str:
+        """The time as UTC text, remembered if it is the newest yet."""
+        found = timestamp(time)
+        self.newest = max(self.newest, found)
+        return found
+
+    def snapshot(self) -> Snapshot:
+        # Sorted, so that neither the order of files nor that of parallel reads shows in a result.
+        return self._base.but(
+            **{
+                name: held if name in _SINGLE else {key: held[key] for key in sorted(held)}
+                for name, held in list(self._changed.items())
+            }
+        )

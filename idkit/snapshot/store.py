@@ -1,0 +1,106 @@
+"""The saved form of a snapshot: plain JSON in a file, and the same gzipped inside a notebook."""
+
+import base64
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from idkit.files import write_atomically
+from idkit.problems import IdkitError
+from idkit.snapshot.kube import PodSpec
+from idkit.snapshot.model import Snapshot
+
+FORMAT = "idkit-snapshot"
+VERSION = 1
+MAX_UNPACKED = 2**29
+
+
+def dumps(snapshot: Snapshot) -> bytes:
+    return msgspec.json.format(_compact(snapshot), indent=1) + b"\n"
+
+
+def _compact(snapshot: Snapshot) -> bytes:
+    fields = {name: value for name, value in msgspec.structs.asdict(snapshot).items() if value}
+    return msgspec.json.encode({"format": FORMAT, "version": VERSION, **fields})
+
+
+def loads(data: bytes | str) -> Snapshot:
+    try:
+        _check_header(msgspec.json.decode(data, type=dict[str, msgspec.Raw]))
+        snapshot = msgspec.json.decode(data, type=Snapshot)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise _damaged(str(error)) from None
+    except RecursionError:
+        raise _damaged("it is nested too deeply") from None
+    specs: dict[PodSpec, PodSpec] = {}
+    pods = {
+        key: msgspec.structs.replace(pod, spec=specs.setdefault(pod.spec, pod.spec))
+        for key, pod in snapshot.pods.items()
+    }
+    return snapshot.but(pods=pods)
+
+
+def _check_header(fields: dict[str, msgspec.Raw]) -> None:
+    name, version = (msgspec.json.decode(fields.pop(key, b"null")) for key in ("format", "version"))
+    if name != FORMAT:
+        raise IdkitError(f'This is not an idkit snapshot: it lacks "format": "{FORMAT}".')
+    if type(version) is not int or version < 1:
+        raise _damaged("its version is not a whole number from 1 up")
+    if version > VERSION:
+        raise IdkitError(
+            f"This snapshot has format version {version}, which is newer than this idkit reads (up to {VERSION}). "
+            "Upgrade idkit: pip install --upgrade eks-idkit"
+        )
+    # Skipping a collection would leave its read marked as done, and its objects would seem not to exist.
+    if unknown := sorted(fields.keys() - set(Snapshot.__struct_fields__)):
+        raise _damaged(f"it has the unknown field {unknown[0][:60]!r}")
+
+
+def _damaged(reason: str) -> IdkitError:
+    return IdkitError(f"The snapshot is damaged: {reason}. Copy or save it again.")
+
+
+def save(snapshot: Snapshot, path: str | os.PathLike[str]) -> Path:
+    return write_atomically(path, dumps(snapshot))
+
+
+def pack(snapshot: Snapshot) -> str:
+    """Text for a notebook's metadata; the same for the same snapshot."""
+    packed = io.BytesIO()
+    # Unlike gzip.compress, GzipFile writes the same header on every system and Python version.
+    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=6, mtime=0) as file:
+        file.write(_compact(snapshot))
+    return base64.b64encode(packed.getvalue()).decode()
+
+
+def unpack(text: str) -> Snapshot:
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(base64.b64decode(text))) as file:
+            data = file.read(MAX_UNPACKED + 1)
+    except (ValueError, OSError, EOFError, zlib.error):
+        raise _damaged("its packed text is cut short or altered") from None
+    if len(data) > MAX_UNPACKED:
+        raise IdkitError(f"The packed snapshot is larger than the limit of {MAX_UNPACKED // 2**20} MiB.")
+    return loads(data)
+
+
+def from_notebook(notebook: Mapping[str, Any]) -> Snapshot:
+    """The evidence of a filled notebook: the last output that carries any."""
+    for cell in reversed(_list(notebook, "cells")):
+        for output in reversed(_list(cell, "outputs")):
+            for key in ("metadata", "idkit", "snapshot"):
+                output = output.get(key) if isinstance(output, Mapping) else None
+            if isinstance(output, str):
+                return unpack(output)
+    raise IdkitError("This notebook holds no evidence. Run all its cells and save it, or fill it with `idkit run`.")
+
+
+def _list(holder: object, key: str) -> list[Any]:
+    value = holder.get(key) if isinstance(holder, Mapping) else None
+    return value if isinstance(value, list) else []

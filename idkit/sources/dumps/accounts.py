@@ -1,0 +1,221 @@
+"""The AWS half of a dump: whose account and cluster each response is about, and which reads they amount to."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from idkit.iam.arn import Arn, account_of, parse_arn, principal_key, without_path
+from idkit.problems import IdkitError
+from idkit.snapshot.aws import Principal
+from idkit.snapshot.intake import Intake, Malformed
+from idkit.snapshot.intake.responses import Home, shapes_of
+from idkit.snapshot.intake.values import Fields
+from idkit.snapshot.model import EVERYWHERE, Need, Read, Snapshot
+
+# Where a response names something of the account that answered. The roles that it refers to may be anyone's.
+_EKS_ARNS = {
+    "cluster": "arn",
+    "addon": "addonArn",
+    "nodegroup": "nodegroupArn",
+    "fargateProfile": "fargateProfileArn",
+    "association": "associationArn",
+    "associations": "associationArn",
+    "accessEntry": "accessEntryArn",
+}
+_OTHER_ARNS = {"AutoScalingGroups": "AutoScalingGroupARN"} | dict.fromkeys(
+    (
+        *("RoleDetailList", "UserDetailList", "GroupDetailList", "Policies"),
+        *("Role", "User", "InstanceProfile", "OpenIDConnectProviderList"),
+    ),
+    "Arn",
+)
+_LISTINGS = {"addons": "addons", "associations": "associations", "accessEntries": "access-entries"}
+_NOWHERE = Home("", "aws")
+
+
+class Response(NamedTuple):
+    file: str
+    folder: str
+    body: Fields
+
+
+class Cluster(NamedTuple):
+    name: str
+    account: str
+    region: str
+
+
+def is_response(body: Fields) -> bool:
+    return bool(shapes_of(body)) or _is_caller(body)
+
+
+def _is_caller(body: Fields) -> bool:
+    """The output of `sts get-caller-identity`, which serves to name a folder's account."""
+    return {"UserId", "Account", "Arn"} <= body.keys()
+
+
+def _values(body: Fields, places: dict[str, str]) -> Iterator[Any]:
+    for key, field in places.items():
+        held = body.get(key)
+        yield from (item.get(field) for item in (held if isinstance(held, list) else [held]) if isinstance(item, dict))
+
+
+def _arns(values: Iterator[Any] | list[Any]) -> list[Arn]:
+    arns = (parse_arn(value) for value in values if isinstance(value, str))
+    return [arn for arn in arns if arn and arn.account.isdecimal()]
+
+
+def _homes(body: Fields) -> set[Home]:
+    values = [*_values(body, _EKS_ARNS | _OTHER_ARNS), body.get("Arn") if _is_caller(body) else None]
+    reservations = body.get("Reservations")
+    for reservation in reservations if isinstance(reservations, list) else ():
+        instances = reservation.get("Instances") if isinstance(reservation, dict) else None
+        for instance in instances if isinstance(instances, list) else ():
+            values += _values(instance, {"IamInstanceProfile": "Arn"}) if isinstance(instance, dict) else ()
+    return {Home(arn.account, arn.partition) for arn in _arns(values)}
+
+
+def _clusters(body: Fields) -> set[Cluster]:
+    arns = [arn for arn in _arns(_values(body, _EKS_ARNS)) if "/" in arn.resource]
+    return {Cluster(arn.resource.split("/")[1], arn.account, arn.region) for arn in arns}
+
+
+def _only(homes: set[Home]) -> Home:
+    return next(iter(homes)) if len(homes) == 1 else _NOWHERE
+
+
+def _is_cut(body: Fields) -> bool:
+    return any(body.get(key) for key in ("nextToken", "NextToken", "Marker")) or body.get("IsTruncated") is True
+
+
+class Accounts:
+    """Takes all responses at once, since one without an ARN depends on the files beside it."""
+
+    def __init__(self, responses: list[Response], note: Callable[[str, str], None]) -> None:
+        self._responses, self._note = responses, note
+        self._homes: dict[str, set[Home]] = defaultdict(set)  # by folder, as is the next
+        self._clusters: dict[str, set[Cluster]] = defaultdict(set)
+        for _, folder, body in responses:
+            self._homes[folder] |= _homes(body)
+            self._clusters[folder] |= _clusters(body)
+        self.cluster = self._choose_cluster()
+
+    def account_of(self, folder: str) -> str:
+        return _only(self._homes[folder]).account
+
+    def _choose_cluster(self) -> Cluster | None:
+        """The one nearest to the top, a described one before one that is only named."""
+        ranked = defaultdict(set)
+        for _, folder, body in self._responses:
+            for cluster in _clusters(body):
+                ranked[folder.count("/") + bool(folder), "cluster" not in body].add(cluster)
+        best = ranked[min(ranked)] if ranked else set()
+        if len(best) > 1:
+            names = ", ".join(f"{c.name} in {c.account} {c.region}" for c in sorted(best))
+            raise IdkitError(f"The dumps describe several clusters ({names}). Give each cluster a folder of its own.")
+        return next(iter(best), None)
+
+    def take(self, intake: Intake) -> None:
+        listings: dict[Need, Read] = {}
+        profiles: set[str] | None = None
+        for response in self._responses:
+            file, folder, body = response
+            if self._is_foreign(response):
+                self._note(file, "it is about another cluster")
+                continue
+            home = _only(_homes(body) or self._homes[folder])
+            read = Read("failed", f"{file} holds only one page of the listing") if _is_cut(body) else Read()
+            try:
+                if _is_cut(body) and "associatedAccessPolicies" in body:
+                    raise Malformed("it holds only one page of the entry's policies")
+                needs = list(_listings(body, home))
+                intake.aws(body, *home)
+            except Malformed as error:
+                self._note(file, str(error))
+                needs = list(_listings(body, home)) if home.account else []
+                read = Read("failed", f"a part of {file} can't be read")
+            else:
+                if _is_cut(body):
+                    self._note(file, "it holds only one page; run the command without --max-items or --no-paginate")
+                elif isinstance(names := body.get("fargateProfileNames"), list):
+                    profiles = set(map(str, names))
+            # The last page of a listing looks complete, so one page that isn't settles it.
+            listings |= {need: read for need in needs if listings.get(need, Read()).outcome == "ok"}
+            if intake.disputed:
+                self._note(file, disputed(intake))
+        for need, read in listings.items():
+            intake.mark(need, read)
+        snapshot = intake.snapshot()
+        if profiles is not None and profiles <= snapshot.fargate_profiles.keys():
+            intake.mark(Need("fargate-profiles"))
+        for need in _described(snapshot):
+            intake.mark(need)
+
+    def _is_foreign(self, response: Response) -> bool:
+        if self.cluster is None or not any(shape.of_cluster for shape in shapes_of(response.body)):
+            return False
+        if named := _clusters(response.body):
+            return named != {self.cluster}
+        if response.body.get("clusterName") not in (None, self.cluster.name):
+            return True
+        if beside := self._clusters[response.folder]:
+            return self.cluster not in beside
+        return self.account_of(response.folder) not in ("", self.cluster.account)
+
+
+def disputed(intake: Intake) -> str:
+    """Words for the objects that just came a second time, and differed."""
+    first, *others = dict.fromkeys(intake.disputed)
+    intake.disputed.clear()
+    more = f" and {len(others):,} more" if others else ""
+    return f"the dump holds differing copies of {first}{more}; remove the older file"
+
+
+def _listings(body: Fields, home: Home) -> Iterator[Need]:
+    yield from (Need(what) for key, what in _LISTINGS.items() if isinstance(body.get(key), list))
+    if isinstance(body.get("OpenIDConnectProviderList"), list):
+        yield Need("providers", home.known())
+    # --filter leaves the other lists in place but empty, so an empty one proves nothing; --query takes them away.
+    if home.account and sum(key in body for key in ("RoleDetailList", "UserDetailList", "Policies")) > 1:
+        for key, what in (("RoleDetailList", "iam-roles"), ("UserDetailList", "iam-users")):
+            if body.get(key) or _is_cut(body):
+                yield Need(what, home.account)
+
+
+def _described(snapshot: Snapshot) -> Iterator[Need]:
+    """The reads of single objects that the records amount to."""
+    if snapshot.cluster:
+        yield Need("cluster", EVERYWHERE)
+    yield from (Need("association", key) for key, each in snapshot.associations.items() if each.role is not None)
+    yield from (Need("provider", arn) for arn, each in snapshot.providers.items() if each.audiences is not None)
+    for entry in snapshot.access_entries.values():
+        if entry.type is not None and entry.policies is not None:
+            yield Need("access-entry", entry.principal)
+    for what, keys in (
+        ("nodegroup", snapshot.nodegroups),
+        ("instance", snapshot.instances),
+        ("instance-profile", snapshot.instance_profiles),
+        ("policy", snapshot.policies),
+        ("guardrails", snapshot.guardrails),
+        ("resource", snapshot.resources),
+    ):
+        yield from (Need(what, key) for key in keys)
+    for principal in snapshot.principals.values():
+        arn = parse_arn(principal.arn)
+        if arn is None or arn.kind == "group":
+            continue
+        listed = snapshot.has_read(Need(f"iam-{arn.kind}s", arn.account))
+        if not listed or principal.max_session is not None:
+            yield Need("principal", without_path(principal.arn))
+        if not listed and _has_all_policies(snapshot, principal):
+            yield Need("permissions", without_path(principal.arn))
+
+
+def _has_all_policies(snapshot: Snapshot, principal: Principal | None) -> bool:
+    if principal is None or principal.attached is None:
+        return False
+    prefix = f"{principal.arn.partition('::')[0]}::{account_of(principal.arn)}:group/"
+    groups = [snapshot.principals.get(principal_key(prefix + name)) for name in principal.groups]
+    managed = [*principal.attached, *filter(None, [principal.boundary])]
+    managed += [arn for group in groups if group for arn in group.attached or ()]
+    return all(groups) and all(arn in snapshot.policies for arn in managed)

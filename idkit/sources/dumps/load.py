@@ -1,0 +1,205 @@
+"""Sorting a dump's documents by what they are, and putting the snapshot together."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from idkit.problems import IdkitError
+from idkit.snapshot import store
+from idkit.snapshot.intake import Intake, Malformed, wire
+from idkit.snapshot.intake.core import kind_of
+from idkit.snapshot.intake.values import too_deep
+from idkit.snapshot.model import Origin, Snapshot
+from idkit.sources.dumps.accounts import Accounts, Response, disputed, is_response
+from idkit.sources.dumps.cluster_objects import ClusterObjects
+from idkit.sources.dumps.files import File, files_of, printable
+from idkit.sources.dumps.text import Stray, documents, to_utf8
+from idkit.version import __version__
+
+_UNKNOWN = "it is not the JSON or YAML output of a kubectl or AWS command that idkit reads"
+_SHOWN = 3
+
+
+def load_path(path: str | os.PathLike[str]) -> Snapshot:
+    """Open a folder, zip or file of dumps, a saved snapshot or a filled notebook."""
+    if not os.fspath(path) or "\0" in os.fspath(path):
+        raise IdkitError(f"There is no file or folder {os.fspath(path)!r}.")
+    where = Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises for an unknown user
+    dump = _Dump()
+    for file in files_of(where):
+        dump.read(file)
+    snapshot = dump.finish(Origin(label=printable(where.resolve().name if where.name in ("", "..") else where.name)))
+    if not _is_empty(snapshot):
+        left_out = dict.fromkeys(dump.saved, "it holds evidence that idkit saved earlier; open it by itself")
+        return snapshot.plus(notes=left_out)
+    if len(dump.saved) > 1:
+        raise IdkitError(f"{where} holds several snapshots or notebooks ({_some(dump.saved, ', ')}). Name one.")
+    if dump.saved:
+        return next(iter(dump.saved.values()))
+    if list(snapshot.notes) == [printable(where.name)]:
+        raise IdkitError(f"Can't use {where}: {snapshot.notes[printable(where.name)]}.")
+    reasons = _some([f"{name}: {why}" for name, why in snapshot.notes.items()], "; ")
+    raise IdkitError(f"{where} holds nothing that idkit can use: {reasons or 'no Kubernetes object, no AWS output'}.")
+
+
+def from_objects(objects_by_folder: Mapping[str, Iterable[Mapping[str, Any]]], origin: Origin) -> Snapshot:
+    """As if each object were a file of its folder; "" is the top one. Empty fields of `origin` are filled in."""
+    dump = _Dump()
+    for folder, objects in objects_by_folder.items():
+        for position, obj in enumerate(objects, 1):
+            dump.take_file(f"{folder}/object {position}".lstrip("/"), [obj])
+    return dump.finish(origin)
+
+
+def _some(items: Iterable[str], separator: str) -> str:
+    every = list(items)
+    more = [f"and {len(every) - _SHOWN:,} more"] if len(every) > _SHOWN else []
+    return separator.join(every[:_SHOWN] + more)
+
+
+def _is_empty(snapshot: Snapshot) -> bool:
+    bare = snapshot.but(origin=Origin(), notes={}, reads={})
+    return bare == Snapshot() and all(read.outcome != "ok" for read in snapshot.reads.values())
+
+
+class _Outline(msgspec.Struct):
+    """Enough of a JSON document to tell what it is, with the items of a List left undecoded."""
+
+    kind: Any = None
+    format: Any = None
+    items: list[msgspec.Raw] | None = None
+    metadata: Any = None
+    api_version: Any = msgspec.field(default=None, name="apiVersion")
+
+
+class _Dump:
+    def __init__(self) -> None:
+        self.saved: dict[str, Snapshot] = {}
+        self._intake = Intake()
+        self._objects = ClusterObjects(self._intake)
+        self._responses: list[Response] = []
+        self._notes: dict[str, list[str]] = {}
+        self._loose: set[str] = set()  # the kinds that the current file holds outside any List
+        self._object_folders: set[str] = set()
+
+    def _note(self, file: str, why: str) -> None:
+        self._notes.setdefault(file, []).append(why)
+
+    def read(self, file: File) -> None:
+        try:
+            data = to_utf8(file.read())
+        except Malformed as error:
+            self._note(file.name, str(error))
+        else:
+            self.take_file(file.name, documents(data))
+
+    def take_file(self, file: str, found: Iterable[Any]) -> None:
+        self._loose = set()
+        used = []
+        try:
+            for each in found:
+                used.append(self._take(file, each))
+        except IdkitError as error:
+            self._note(file, str(error).rstrip("."))
+            if not isinstance(error, Stray):
+                self._objects.doubt(self._loose, f"only the start of {file} can be read")
+        if False in used:
+            self._note(file, f"{used.count(False)} of its documents were not recognised" if any(used) else _UNKNOWN)
+        elif not any(used) and file not in self._notes:
+            self._note(file, "it holds no object of a kind that idkit reads")
+        if self._intake.disputed:
+            self._note(file, disputed(self._intake))
+
+    def _take(self, file: str, found: Any, *, nested: bool = False) -> bool | None:
+        """True if the document was used, None if it is known but of no use, False if it is unknown."""
+        body = _outline(found)
+        if isinstance(body, list) and not nested:  # jq .items, jq -s, --output yaml-stream
+            used = [self._take(file, item, nested=True) for item in body]
+            return False not in used and (any(used) or None)
+        if not isinstance(body, dict):
+            return False
+        if body.get("format") == store.FORMAT:
+            self.saved[file] = store.loads(bytes(found) if isinstance(found, msgspec.Raw) else _encoded(found))
+        elif "cells" in body and "nbformat" in body:
+            self.saved[file] = store.from_notebook(body)
+        elif isinstance(body.get("items"), list) and (body.get("kind") or body.get("apiVersion")):
+            return self._take_list(file, body)
+        elif body.get("kind") == "Status" and body.get("apiVersion"):
+            raise Malformed("it holds an error of the API server")
+        elif body.get("kind") and (body.get("apiVersion") or body.get("metadata")):
+            kinds = self._take_objects(file, [found])
+            self._loose |= kinds
+            return bool(kinds) or None
+        elif is_response(body):
+            self._responses.append(Response(file, file.rpartition("/")[0], body))
+        else:
+            return False
+        return True
+
+    def _take_list(self, file: str, body: Mapping[str, Any]) -> bool | None:
+        kind, items, meta = body.get("kind"), body["items"], body.get("metadata")
+        why = ""
+        if not kind:  # kubectl's YAML names the kind last
+            items, why = items[:-1], "it is cut short"
+        elif isinstance(meta, dict) and meta.get("continue"):
+            why = "it holds only one page of a listing"
+        kinds = self._take_objects(file, items, _item_kind(body))
+        if why:
+            self._note(file, why)
+            self._objects.doubt(kinds, f"{file} holds only a part of the listing")
+        return bool(kinds) or not items or None
+
+    def _take_objects(self, file: str, objects: list[Any], kind: str = "") -> set[str]:
+        kinds, problems = self._objects.take(objects, file, kind)
+        for problem in problems:
+            self._note(file, f"left out {problem}")
+        self._object_folders.add(file.rpartition("/")[0])
+        return kinds
+
+    def finish(self, origin: Origin) -> Snapshot:
+        self._objects.mark_reads()
+        accounts = Accounts(self._responses, self._note)
+        accounts.take(self._intake)
+        snapshot, cluster = self._intake.snapshot(), accounts.cluster
+        regions = {node.labels.get("topology.kubernetes.io/region", "") for node in snapshot.nodes.values()} - {""}
+        found = {
+            "time": self._intake.newest,
+            "version": __version__,
+            "account": cluster.account if cluster else accounts.account_of(min(self._object_folders, default="")),
+            "region": cluster.region if cluster else min(regions, default=""),
+            "cluster_name": snapshot.cluster.name if snapshot.cluster else cluster.name if cluster else "",
+        }
+        origin = msgspec.structs.replace(origin, **{k: v for k, v in found.items() if not getattr(origin, k)})
+        notes = {file: _some(dict.fromkeys(reasons), "; ") for file, reasons in sorted(self._notes.items())}
+        return snapshot.but(origin=origin, notes=notes)
+
+
+def _outline(found: Any) -> Any:
+    """The document as plain values, except that a List or a snapshot is decoded no further than to know it."""
+    if not isinstance(found, msgspec.Raw):
+        return found
+    try:
+        outline = msgspec.json.decode(found, type=_Outline)
+    except (msgspec.DecodeError, RecursionError):
+        return wire.decoded(found)
+    if outline.items is None and outline.format != store.FORMAT:
+        return wire.decoded(found)
+    return msgspec.structs.asdict(outline) | {"apiVersion": outline.api_version}
+
+
+def _encoded(found: Any) -> bytes:
+    try:
+        return msgspec.json.encode(found)
+    except RecursionError:
+        raise too_deep() from None
+
+
+def _item_kind(body: Mapping[str, Any]) -> str:
+    """The items of the API server's own PodList don't repeat their kind."""
+    kind = body.get("kind")
+    if not isinstance(kind, str):
+        return ""
+    return kind_of({"kind": kind.removesuffix("List"), "apiVersion": body.get("apiVersion")})
