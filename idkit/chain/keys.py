@@ -8,7 +8,9 @@ from idkit.chain.evidence import Evidence
 from idkit.iam import catalog
 from idkit.iam.arn import parse_arn
 from idkit.iam.context import Context, Keys, Missing
+from idkit.iam.document import statements
 from idkit.iam.evaluate import Decision
+from idkit.iam.statement import covers_action
 
 NETWORK_KEYS = ("aws:sourceip", "aws:sourcevpc", "aws:vpcsourceip", "aws:vpce", "aws:ec2instancesource")
 _GLOBAL_SERVICES = ("iam", "route53", "cloudfront", "organizations")
@@ -53,9 +55,7 @@ def request_context(
         if key.startswith(_UNSEEN):
             return Missing.UNKNOWN
         if key.startswith("aws:principaltag/"):
-            # A named role's session may have been given any tags.
-            unseen = caller and (caller.principal is None or (caller.is_role and not caller.source))
-            return Missing.UNKNOWN if unseen else Missing.ABSENT
+            return Missing.UNKNOWN if caller and _may_have_other_tags(caller) else Missing.ABSENT
         if ":resourcetag/" in key:
             return Missing.UNKNOWN if tags is None and catalog.may_send(action, key) else Missing.ABSENT
         if key.startswith("aws:multifactorauth"):
@@ -75,6 +75,14 @@ def note_assumed_region(evidence: Evidence, decision: Decision) -> None:
         evidence.caveats["the region of the call"] = (
             f"Taken to be the cluster's, {evidence.region}. Give aws:RequestedRegion as context if it differs."
         )
+
+
+def _may_have_other_tags(caller: Caller) -> bool:
+    """True of a role that wasn't read, and of a session that someone else began and was free to tag."""
+    if caller.principal is None:
+        return True
+    taggable = any(covers_action(statement, "sts:tagsession") for statement in statements(caller.principal.trust))
+    return taggable and bool(caller.session) and not caller.source
 
 
 def _region(evidence: Evidence, action: str, resource: str | None) -> str:

@@ -1,0 +1,103 @@
+"""From an IAM principal to a Kubernetes user, by an access entry or a row of aws-auth."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from idkit.chain.callers import Caller
+from idkit.chain.evidence import Evidence
+from idkit.iam.arn import partition_of, principal_key, without_path
+from idkit.iam.logic import Tri
+from idkit.snapshot.aws import AccessEntry
+from idkit.snapshot.kube import AwsAuth, Mapping
+from idkit.snapshot.model import Need
+
+Fault = Literal["", "not-mapped", "path", "unparseable", "stale"]
+
+
+@dataclass(frozen=True)
+class Entrance:
+    caller: Caller
+    mode: str  # empty where the cluster wasn't described
+    entry: AccessEntry | None = None
+    row: Mapping | None = None  # the row that matches, or with a fault, the one that was meant to
+    fault: Fault = ""
+    needs: tuple[Need, ...] = ()  # reads that could change who the principal is
+
+    @property
+    def gets_in(self) -> Tri:
+        return False if self.fault else True if self.entry or self.row else None
+
+    @property
+    def username(self) -> str:
+        """With `*` for a session name that isn't known."""
+        caller = self.caller
+        default = caller.arn
+        if caller.is_role:
+            default = f"arn:{partition_of(caller.arn)}:sts::{caller.account}:assumed-role/{caller.name}/{{{{SessionName}}}}"
+        given = self.entry.username if self.entry else self.row.username if self.row else ""
+        return self._filled(given or default)
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        given = self.entry.groups if self.entry else self.row.groups if self.row else ()
+        return (*map(self._filled, given), "system:authenticated")
+
+    def _filled(self, template: str) -> str:
+        session = self.caller.session or "*"
+        values = {"AccountID": self.caller.account, "SessionName": session.replace("@", "-"), "SessionNameRaw": session}
+        for name, value in (values | {"AccessKeyID": "*", "EC2PrivateDNSName": "*"}).items():
+            template = template.replace(f"{{{{{name}}}}}", value)
+        return template
+
+
+def entrance_of(evidence: Evidence, caller: Caller) -> Entrance:
+    snapshot = evidence.snapshot
+    mode = snapshot.cluster.authentication_mode if snapshot.cluster else ""
+    result = Entrance(caller, mode)
+    needs = [] if snapshot.cluster or evidence.has(Need("cluster")) else [Need("cluster")]
+    key = principal_key(caller.arn)
+    entry = next((e for e in snapshot.access_entries.values() if principal_key(e.principal) == key), None)
+    if entry and mode != "CONFIG_MAP":
+        described = entry.type is not None and entry.policies is not None
+        if not described:
+            evidence.has(Need("access-entry", entry.principal))
+        result = replace(result, entry=entry, needs=() if described else (Need("access-entry", entry.principal),))
+        if not _outlived(evidence, entry, caller):
+            return result
+        result = replace(result, fault="stale")
+    elif mode != "CONFIG_MAP" and not evidence.has(Need("access-entries")):
+        needs.append(Need("access-entries"))
+    row, fault = _row(snapshot.aws_auth or AwsAuth(), caller)
+    if mode == "API":
+        return result if result.fault else _refusal(replace(result, row=row), "not-mapped", needs)
+    if row and not fault:
+        return Entrance(caller, mode, row=row, needs=tuple(needs))
+    if snapshot.aws_auth is None and not evidence.has(Need("aws-auth")):
+        needs.append(Need("aws-auth"))
+    return result if result.fault else _refusal(replace(result, row=row), fault or "not-mapped", needs)
+
+
+def _refusal(result: Entrance, fault: Fault, needs: list[Need]) -> Entrance:
+    """A refusal is certain only once every other way in was read."""
+    return replace(result, row=None, needs=tuple(needs)) if needs else replace(result, fault=fault)
+
+
+def _outlived(evidence: Evidence, entry: AccessEntry, caller: Caller) -> bool:
+    """An entry is tied to the id of the role that it was made for, and not to its ARN."""
+    if caller.principal is None:
+        return evidence.exists(caller.arn) is False
+    return bool(entry.created and caller.principal.created > entry.created)
+
+
+def _row(auth: AwsAuth, caller: Caller) -> tuple[Mapping | None, Fault]:
+    # The authenticator sees a session, whose ARN has no path. Of rows for one role, the last wins.
+    seen = (without_path(caller.arn) if caller.is_role else caller.arn).lower()
+    rows = auth.roles if caller.is_role else auth.users
+    if row := next((row for row in reversed(rows) if row.arn.lower() == seen), None):
+        return row, ""
+    if caller.account in auth.accounts:
+        return Mapping(caller.arn, without_path(caller.arn)), ""
+    near = next((row for row in reversed(rows) if principal_key(row.arn) == principal_key(caller.arn)), None)
+    if near and caller.is_role:
+        return near, "path"
+    return None, "unparseable" if ("mapRoles" if caller.is_role else "mapUsers") in auth.errors else ""

@@ -1,0 +1,52 @@
+"""cert-manager's Route 53 solver."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from idkit.chain.agents import image_name
+from idkit.chain.controllers.route import Route, controller_seat, dig, each, subject_of, text, without_controller
+from idkit.chain.evidence import Evidence
+from idkit.chain.hops import Step, web_identity_hop
+from idkit.chain.walk import Walk, from_seat
+from idkit.chain.webhook import STS_AUDIENCE
+from idkit.snapshot.kube import Container, Custom
+
+NAME = "cert-manager"
+
+
+def _is_controller(container: Container) -> bool:
+    return "cert-manager-controller" in (image_name(container), container.name)
+
+
+def routes(evidence: Evidence) -> Iterator[Route]:
+    seat = controller_seat(evidence, _is_controller, ("issuers", "clusterissuers"))
+    for issuer in (*evidence.custom("Issuer"), *evidence.custom("ClusterIssuer")):
+        for number, solver in enumerate(each(dig(issuer.spec, "acme"), "solvers"), 1):
+            if "route53" in dig(solver, "dns01"):
+                route = Route(NAME, subject_of(issuer), f"solver {number} of {issuer.kind} {subject_of(issuer)}", seat)
+                yield _resolve(evidence, route, issuer, dig(solver, "dns01", "route53"))
+
+
+def _resolve(evidence: Evidence, route: Route, issuer: Custom, solver: dict[str, Any]) -> Route:
+    seat, role = route.seat, text(solver, "role")
+    if any(key.lower().startswith(("accesskeyid", "secretaccesskey")) and solver[key] for key in solver):
+        return replace(route, keys=True)
+    if ref := dig(solver, "auth", "kubernetes", "serviceAccountRef"):
+        if not role:
+            return replace(route, fault="it names a service account but no role")
+        home = (seat.variables.flag("--cluster-resource-namespace")[1] or seat.namespace) if seat else ""
+        if not (namespace := issuer.namespace or home):
+            return without_controller(evidence, route)
+        audiences = ref.get("audiences")
+        audience = str(audiences[0]) if isinstance(audiences, list) and audiences else STS_AUDIENCE
+        hop = web_identity_hop(evidence, namespace, text(ref, "name"), role, audience)
+        return replace(route, walk=Walk(evidence, seat, None, (hop,)))
+    if seat is None:
+        return without_controller(evidence, route)
+    flag = "--issuer-ambient-credentials" if issuer.namespace else "--cluster-issuer-ambient-credentials"
+    if not seat.variables.switch(flag, default=not issuer.namespace):
+        return replace(route, fault=f"it has no credentials of its own, and {flag} is off")
+    if seat.credentials.source == "static-keys":
+        return replace(route, keys=True)
+    return replace(route, walk=from_seat(seat).then([Step(role, session="cert-manager")] if role else []))

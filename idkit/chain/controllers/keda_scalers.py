@@ -1,0 +1,38 @@
+"""The calls that each of KEDA's AWS scalers makes."""
+
+import re
+from typing import Any
+
+from idkit.chain.calls import Action
+from idkit.chain.controllers.route import text
+from idkit.chain.variables import Variables
+from idkit.iam.arn import account_of, partition_of
+
+SCALERS = {  # trigger type → (action, the metadata field that names the resource, the resource's form)
+    "aws-sqs-queue": [("sqs:GetQueueAttributes", "queueURL", "{}")],
+    "aws-cloudwatch": [("cloudwatch:GetMetricData", "", "*")],
+    "aws-kinesis-stream": [("kinesis:DescribeStreamSummary", "streamName", "stream/{}")],
+    "aws-dynamodb": [("dynamodb:Query", "tableName", "table/{}")],
+    "aws-dynamodb-streams": [
+        ("dynamodb:DescribeTable", "tableName", "table/{}"),
+        ("dynamodb:DescribeStream", "tableName", "table/{}/stream/*"),
+    ],
+}
+_QUEUE_URL = re.compile(r"https?://[^/]+/(\d{12})/([^/]+)/?")
+
+
+def scaler_actions(kind: str, metadata: dict[str, Any], env: Variables | None, caller: str, region: str) -> list[Action]:
+    region = text(metadata, "awsRegion") or region
+    actions = []
+    for action, field, form in SCALERS[kind]:
+        name, account = text(metadata, field), account_of(caller)
+        if not name and env and (variable := text(metadata, f"{field}FromEnv")):
+            name = env[variable].value or ""
+        if queue := _QUEUE_URL.fullmatch(name):
+            account, name = queue.groups()
+        if action == "dynamodb:Query" and name and (index := text(metadata, "indexName")):
+            name += f"/index/{index}"
+        arn = f"arn:{partition_of(caller)}:{action.partition(':')[0]}:{region}:{account}:{form.format(name)}"
+        resource = "*" if form == "*" else name if name.startswith("arn:") else arn if name else None
+        actions.append(Action(action, resource, {"aws:RequestedRegion": region} if region else {}))
+    return actions

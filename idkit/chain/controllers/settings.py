@@ -1,0 +1,76 @@
+"""Roles that a container's own flags or variables tell it to assume, and the containers that exist for AWS."""
+
+import re
+from collections.abc import Iterator
+
+from idkit.chain.agents import image_name
+from idkit.chain.controllers.route import Route
+from idkit.chain.hops import Step
+from idkit.chain.seats import Seat
+from idkit.chain.walk import from_seat
+from idkit.iam.context import Missing
+from idkit.snapshot.kube import Env, Flag
+
+# Escalator's --aws-assume-role-arn and external-dns's --aws-assume-role and EXTERNAL_DNS_AWS_ASSUME_ROLE are of this form.
+_TO_ASSUME = re.compile(r"(assumed?.?(iam.?)?role|role.?(arn.?)?to.?assume|sts.?role)(.?arn)?$", re.IGNORECASE)
+_EXTERNAL_ID = re.compile(r"external.?id$", re.IGNORECASE)
+
+_FOR_AWS = {  # image → what it is
+    "aws-load-balancer-controller": "the AWS Load Balancer Controller",
+    "aws-alb-ingress-controller": "the AWS Load Balancer Controller",
+    "aws-ebs-csi-driver": "the EBS CSI controller",
+    "aws-efs-csi-driver": "the EFS CSI controller",
+    "aws-fsx-csi-driver": "the FSx CSI controller",
+    "aws-gateway-controller": "the AWS Gateway API controller",
+}
+_PROVIDER_FLAGS = {"external-dns": "--provider", "cluster-autoscaler": "--cloud-provider", "escalator": "--cloud-provider"}
+
+
+def role_settings(seat: Seat) -> Iterator[tuple[Flag | Env, str | None]]:
+    """Each flag or variable that plainly names a role to assume, with the ARN, or None where that isn't known."""
+    container = seat.container
+    for setting in (*container.flags, *container.env):
+        if not _TO_ASSUME.search(setting.name) or image_name(container) == "kiam":
+            continue
+        if isinstance(setting, Flag):
+            value, hidden = seat.variables.expand(setting.value), "$" in (setting.value or "")
+        else:
+            variable = seat.variables[setting.name]
+            value, hidden = variable.value, bool(variable.present and variable.ref)
+        if (value or "").startswith("arn:") or (value is None and hidden):
+            yield setting, value
+
+
+def setting_routes(seat: Seat) -> Iterator[Route]:
+    for setting, role in role_settings(seat):
+        known = (seat.unit.name, seat.unit.subject, setting.name, seat)
+        if role is None:
+            yield Route(*known, unknown=f"the role that {setting.name} names is kept in a Secret or ConfigMap")
+        elif seat.credentials.source == "static-keys":
+            yield Route(*known, keys=True)
+        else:
+            yield Route(*known, from_seat(seat).then([Step(role, _external_id(seat))]), setting=setting)
+
+
+def _external_id(seat: Seat) -> str | Missing:
+    for flag in seat.container.flags:
+        if _EXTERNAL_ID.search(flag.name) and flag.value != "":
+            return seat.variables.expand(flag.value) or Missing.HIDDEN
+    for env in seat.container.env:
+        if _EXTERNAL_ID.search(env.name) and (variable := seat.variables[env.name]).present:
+            return variable.value or Missing.HIDDEN
+    return Missing.ABSENT
+
+
+def made_for_aws(seat: Seat) -> str:
+    """What the container is, if it is a controller that exists for AWS or is configured for it."""
+    image = image_name(seat.container)
+    if image in _FOR_AWS:
+        return _FOR_AWS[image] if seat.unit.kind != "DaemonSet" else ""  # a CSI driver's node half makes no calls
+    if "karpenter/controller" in seat.container.image or image == "karpenter":
+        return "Karpenter"
+    if image in _PROVIDER_FLAGS:
+        provider = seat.variables.flag(_PROVIDER_FLAGS[image])[1] or seat.variables["EXTERNAL_DNS_PROVIDER"].value
+        default = "aws" if image == "escalator" else ""
+        return f"{image}, set up for AWS" if (provider or default).startswith("aws") else ""
+    return ""
