@@ -163,7 +163,7 @@ def _assigned(text: str, name: re.Match[str], assignment: re.Match[str]) -> tupl
     key = re.split(r"\\[nrt]|[^\w.-]", lead)[-1]
     lead = lead[: -len(key)]
     in_arn = "arn:aws" in re.split(r"[\s\"',]", lead)[-1] and "?" not in lead
-    is_action = lead.endswith(":") and re.match(r"[A-Z][a-z]+[A-Z]", key) and re.search(r"\b[a-z][\w-]+:$", lead)
+    is_action = lead.endswith(":") and re.match(r"[A-Z][a-z]+[A-Z]", key) and re.search(r"\b[a-z][\w-]*:$", lead)
     is_argument = assignment["listed"] or assignment["spaced"]
     if in_arn or is_action or _NOT_A_SECRET_NAME.fullmatch(key):
         return None, start
@@ -226,7 +226,7 @@ def _looks_secret(value: str) -> bool:
         return False
     if re.fullmatch(r"[\d.:TZ-]++|[a-z0-9.-]++/[a-z0-9./-]++", value) and not value.isdigit():
         return False
-    return re.search(r"[\d!@#$%^*+]", value) is not None or (len(value) >= 20 and _is_random(value))
+    return re.search(r"[\d!@#$%^*+]|=$", value) is not None or (len(value) >= 20 and _is_random(value))
 
 
 def _string_end(text: str, opening: re.Match[str]) -> int:
@@ -239,7 +239,7 @@ def _string_end(text: str, opening: re.Match[str]) -> int:
         if last == opening[2] == "'" and (len(mark[0]) - 1) == len(opening[1]):
             return mark.start()
         if last == '"' and (level <= depth if opening[2] == '"' else _AFTER_STRING.match(text, mark.end())):
-            return mark.end() - 2**level
+            return mark.end() - (1 << level)
     return len(text)
 
 

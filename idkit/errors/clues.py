@@ -20,7 +20,7 @@ _CLUES = tuple(
         ("warning", rf"Warning +\w+ +(?:pod/(?P<pod>{_NAME})|(?P<object>(?:{_WORKLOADS})/{_NAME}))"),
         ("warning", rf"^(?P<namespace>{_NAME}) +\d[\dsmhd]* (?:\([^()]{{1,30}}\))? *Warning "),
         ("namespace", rf"[Nn]amespace(?:_?[Nn]ame)?{_IS}(?P<namespace>{_NAME})(?![\w/:-])"),
-        ("account", rf"[Ss]ervice[_-]?[Aa]ccount(?:_?[Nn]ame)?{_IS}(?P<service_account>{_NAME})(?![\w/:-])"),
+        ("account", rf"[Ss]ervice[_ -]?[Aa]ccount(?:_?[Nn]ame)?{_IS}(?P<service_account>{_NAME})(?![\w/:-])"),
         ("container", rf"\bcontainer(?:_?[Nn]ame)?{_IS}(?P<container>{_NAME})(?![\w/:-]| [a-z]+ )"),
         ("scaledobject", rf"[Ss]caledObject(?:\.[Nn]ame{_IS}|\": ?\{{\"name{_IS})(?P<scaled_object>{_NAME})"),
         ("keda", r"\b(?P<controller>keda)(?:-operator|core)\b"),

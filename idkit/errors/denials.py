@@ -14,7 +14,7 @@ _VERB = re.compile(
     r"(?=[\w\n-]{2,40}:\n?\w)",
     re.IGNORECASE,
 )
-_ARN_PART = r"(?:<[^<>]{1,40}>|\[[^\[\]]{1,40}\]|[^\s\"'`<])"  # people put `<account id>` in place of a number
+_ARN_PART = r"(?:<[^<>/]{1,40}>|\[[^\[\]]{1,40}\]|[^\s\"'`<])"  # people put `<account id>` in place of a number
 _USER = re.compile(rf"{loose('User:', 'Principal:')}\s*+[\"'`]?")
 _PRINCIPAL = re.compile(rf"((?:{_ARN_PART}|\n){{1,700}}?)[\"'`]?\s*+(?:{loose('is')}\s*+\Z|\Z| )")
 _ON_RESOURCE = re.compile(rf"[\"'`]?\s*+{loose('on resource')}(?:\(s\)|s)?\s*+:?\s*+")
@@ -25,6 +25,8 @@ _TAILS = loose(
 _TAIL = re.compile(_TAILS)
 _TOKEN = re.compile(rf"{_ARN_PART}*+")
 _ACTION = re.compile(r"[\w\n-]++:\n?[\w*]++")
+# Neither a plain word, a date nor a place in a source file.
+_REST_OF_NAME = re.compile(r"(?=.*[\d/_*-])(?!\d{4}-\d\d-|/|.*\.\w+:\d)[\w:/.*+=@-]++(?<!:)")
 _ELLIPSIS = re.compile(r"(?:\.\.\.|…|\[truncated\]|\(truncated\)).*")
 _POLICY = re.compile(r"(?:policy|boundary):?\s*+\(?(arn:[\w-]+:(?:iam|organizations):[^\s\"',)]++)", re.IGNORECASE)
 _REASON = re.compile(r"becauseno|explicitdeny|becausepublic")
@@ -134,7 +136,7 @@ def _read_resource(text: str) -> tuple[str | None, str]:
     text = text.lstrip("\"'`")
     tail = _TAIL.search(text)
     head = text[: tail.start()].rstrip() if tail else text
-    if tail and re.fullmatch(r"[a-z][a-z ]{1,30}[ \n][^\s\"]++", head) and tail[0][0] in "bwd":
+    if tail and re.fullmatch(r"(?!a\n?r\n?n\n?:)[a-z][a-z ]{1,30}[ \n][^\s\"]++", head) and tail[0][0] in "bwd":
         return one_line(head), text[tail.start() :]  # IAM writes `role NAME`
     end = _token_end(head, 0)
     while head.startswith("\n", end):
@@ -161,7 +163,7 @@ def _carries_on(resource: str, word: str, after: str) -> bool:
         return True
     if resource.endswith((".", ",", ")")) or after.startswith(" "):
         return False
-    return after.startswith(("'", '"')) or re.fullmatch(r"[\w:/.*+=@-]*[\d/_*-][\w:/.*+=@-]*(?<!:)", word) is not None
+    return after.startswith(("'", '"')) or _REST_OF_NAME.fullmatch(word) is not None
 
 
 def _is_unfinished(resource: str) -> bool:
@@ -175,7 +177,9 @@ def _is_unfinished(resource: str) -> bool:
 
 def _trimmed(resource: str) -> str:
     """Without the punctuation of the sentence or list around it."""
-    resource = resource.rstrip(".,;")
+    # A log stream's ARN may end with a colon, and so may one that is cut short.
+    keeps_colon = ":log-group:" in resource or _is_unfinished(resource)
+    resource = resource.rstrip(".,;" if keeps_colon else ".,;:")
     for opening, closing in ("()", "[]", "{}"):
         if resource.count(closing) > resource.count(opening):
             resource = resource.rstrip(".,;)]}")
@@ -203,6 +207,7 @@ def judge(denial: LoggedError) -> LoggedError:
         summary += f" by an explicit deny in {'an' if denial.layer == 'identity' else 'a'} {policy}."
         if by_own_policies:
             rule, advice = "explicit-deny", "Find the Deny statement and narrow it; no Allow can override it."
+            advice += "" if denial.layer else " The message doesn't say where it is, so look at SCPs too."
     else:
         summary += f", because no {policy} allows it." if denial.layer else "; the message gives no reason."
     denial = replace(denial, rule=rule, summary=summary, advice=advice)

@@ -13,18 +13,19 @@ _STAMP = r"\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d"
 _RECORD = rf"{_STAMP}|\{{(?:\s*\"|$)|(?:time|ts|level)=|[IWEF]\d{{4}} \d\d:|\[pod/"
 _START = re.compile(
     rf"{_RECORD}|\[?\d\d:\d\d:\d\d|[A-Z][a-z]{{2}} [ \d]\d,? \d|- (?:apiVersion|action|count):|---$|[$#] |Traceback \("
-    r"|(?:[\w-]+ +)?(?:\d[\dsmhd]* +)?(?:Warning|Normal)  |\[?(?:ERROR|WARN|WARNING|INFO|DEBUG|FATAL|TRACE)\b"
+    r"|(?:[\w-]+ +)?(?:\d[\dsmhd]* +)?(?:Warning|Normal)  |[\w.-]+ +\| "
+    r"|\[?(?:ERROR|WARN|WARNING|INFO|DEBUG|FATAL|TRACE)\b"
 )
 _MESSAGE = re.compile(
     r"An error occurred|[Ee]rror(?::| from server)|aws: |(?:fatal error|panic|\w+ failed): |Exception in thread"
     r"|[a-z]+(?:\.\w+)+(?:Exception|Error|Denied)\b|(?:Unable|Failed) to "
 )
-_PREFIX = re.compile(rf"(?:\[pod/\S+\] )?(?:{_STAMP}\S* )?(?:std(?:err|out) [FP] )?")
+_PREFIX = re.compile(rf"(?:\[pod/\S+\] )?(?:{_STAMP}\S* (?! *[A-Z]{{4,5}}\b))?(?:std(?:err|out) [FP] )?")
 _SEQUEL = re.compile(r"\s*(?:[Cc]aused by|status code: |Suppressed: |Additional error details|with \S+,$|on \S+ line)")
 _FRAME = re.compile(r"\s+(?:at \S|File \"|\.\.\. \d+ (?:more|common))")
 _CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
 _OPEN_END = re.compile(r"(?:[:,(\[]|api error|arn:\S*)$")
-_INNER_RECORD = re.compile(rf"\n(?={_RECORD})|(?<=\}}), ?(?=\{{\")")
+_INNER_RECORD = re.compile(rf"\n(?={_RECORD})|(?<=\}}),? ?(?=\{{\")")
 _ERROR_START = re.compile(r"An error occurred|operation error|User: arn:")
 _DIGITS = str.maketrans("123456789", "0" * 9)
 
@@ -59,6 +60,8 @@ def _group(lines: list[str]) -> Iterator[list[str]]:
         elif in_python_frame or chained or _SEQUEL.match(body):
             entry.append(body)
             chained, in_python_frame = chained and body.startswith("Traceback"), False
+        elif entry and body != line and body.startswith(("  ", "\t", "}")):
+            entry.append(body)
         elif entry and _continues(entry, line, after_blank):
             entry.append(line)
         else:
@@ -72,7 +75,7 @@ def _group(lines: list[str]) -> Iterator[list[str]]:
 
 def _continues(entry: list[str], line: str, after_blank: bool) -> bool:
     last, bare = entry[-1], line.strip()
-    if len(bare) > 12 and bare[:12].translate(_DIGITS) == entry[0].strip()[:12].translate(_DIGITS):
+    if len(bare) > 12 and bare[:12].translate(_DIGITS) == entry[0].lstrip()[:12].translate(_DIGITS):
         return False  # the same prefix again, in whatever format this log has
     if len(entry) > 1 and len(entry[-2]) == len(last) >= max(len(line), 30) and not after_blank:
         return True
@@ -85,7 +88,7 @@ def _continues(entry: list[str], line: str, after_blank: bool) -> bool:
     if line[0].isspace() or not bare[0].isupper():
         return True
     # A capital starts a new message, unless its word was too long for the line before.
-    return len(line) < len(last) + 1 + len(bare.split()[0]) <= 260
+    return max(len(line), 39) < len(last) + 1 + len(bare.split()[0]) <= 260
 
 
 def _join(lines: list[str]) -> str:

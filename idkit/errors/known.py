@@ -29,6 +29,8 @@ class Known(NamedTuple):
     """Whether the kind is the name of a rule that the phrase alone establishes."""
     fields: str = ""
     """A pattern whose named groups become details, or the principal, action and resource."""
+    only_if: str = ""
+    """A pattern that the entry must hold as well, for a phrase that is too common by itself."""
 
 
 _UNREACHABLE = ("i/o timeout", "no such host", "connection refused", "deadline exceeded", "timed out", "unreachable")
@@ -41,6 +43,7 @@ KNOWN = (
             "Unsupported host '169.254.170.23'",
             "has an invalid host. Host can only be one of",
             "Host should resolve to a loopback address",
+            "URI did not refer to the loopback interface",
             "AWS.RemoteCredentials only supports",
             "is not a valid container metadata service hostname",
         ),
@@ -210,8 +213,9 @@ KNOWN = (
         (
             *(f"https://eks-auth.…{failure}" for failure in _UNREACHABLE),
             "unable to fetch credentials from EKS Auth…deadline exceeded",
+            "unable to fetch credentials from EKS Auth…StatusCode: 0,",
         ),
-        "The Pod Identity agent can't reach the EKS Auth API.",
+        "The Pod Identity agent got no answer from the EKS Auth API.",
         "Give the nodes a route to it: a NAT gateway, or the eks-auth VPC endpoint with private DNS.",
         source="pod-identity",
     ),
@@ -393,6 +397,15 @@ KNOWN = (
         depth=Depth.SYMPTOM,
         proves_rule=False,
         fields=r"(?:arn=\"?|not mapped: )(?P<principal>arn:[^\s\"]+)",
+    ),
+    Known(
+        "cluster-unauthorized",
+        ("Unauthorized",),
+        "The answer was a bare Unauthorized, which is how Kubernetes clients report a caller that is not mapped.",
+        "If the call went to the cluster, look for the caller's access entry or its row in aws-auth.",
+        depth=Depth.STATUS,
+        proves_rule=False,
+        only_if=r'(?:^|\b[Ee]rr(?:or)?(?:: |="?)|(?:[Ff]ailed|[Uu]nable) to [^:]{1,80}: )Unauthorized(?:"|$| with )',
     ),
     Known(
         "no-credentials",

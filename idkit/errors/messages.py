@@ -22,7 +22,11 @@ _KMS = next(row for row in KNOWN if row.kind == "kms-denied")
 def read_entry(entry: str) -> list[LoggedError]:
     """The innermost errors of an entry. Their excerpts are still long and unscrubbed."""
     squeezed = squeeze(entry)
-    rows = _matching_rows(squeezed)
+    rows = [
+        (row, phrase)
+        for row, phrase in _matching_rows(squeezed)
+        if not row.only_if or re.search(row.only_if, one_line(entry))
+    ]
     denials = list(find_denials(entry)) if "edtoperform" in squeezed else []
     if not rows and not denials:
         return []
@@ -52,7 +56,7 @@ def _matching_rows(squeezed: str) -> list[tuple[Known, str]]:
             for row, phrase in phrases:
                 if row not in found and _holds(squeezed, squeeze_phrase(phrase)):
                     found[row] = phrase
-    if any(sign in squeezed for sign in _FOREIGN) if found else False:
+    if found and any(sign in squeezed for sign in _FOREIGN):
         found = {row: phrase for row, phrase in found.items() if row.kind != "denied"}
     return sorted(found.items(), key=lambda item: KNOWN.index(item[0]))
 
@@ -142,7 +146,7 @@ def _read_row(entry: str, squeezed: str, row: Known, phrase: str, shared: Logged
     if row.kind == "sdk-too-old":
         return [replace(error, advice=clients.upgrade_advice(error.sdk, entry))]
     if row.kind == "web-identity-denied":
-        printed = "sts:assumerolewithwebidentity" in squeeze(phrase) and "perform" in phrase
+        printed = "to perform" in phrase
         action = "sts:AssumeRoleWithWebIdentity"
         return [replace(error, action=action if printed else None, inferred_action=None if printed else action)]
     matches = list(re.finditer(row.fields, one_line(entry))) if row.fields else []
@@ -161,6 +165,8 @@ def _message_start(entry: str, position: int) -> int:
 def _bare_denial(error: LoggedError, entry: str) -> LoggedError:
     principal = principal_in(entry)
     details = error.details | clues.session_details(principal)
+    if principal and entry.rstrip("\"'.…} ").endswith(principal.rstrip("…")):
+        details["cut_short"] = "principal"
     if location := re.search(r"\bs3a?://([a-z0-9.-]{3,63})(/[^\s\"':,]{0,1024})?", entry):
         details["s3_location"] = location[1] + (location[2] or "")
     source = "node-role" if "instance" in details else ""

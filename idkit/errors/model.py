@@ -24,11 +24,14 @@ class LoggedError:
     code: str = ""
     sdk: str = ""
     source: str = ""
-    """The credential provider that failed: irsa, pod-identity or node-role."""
+    """The credential provider that failed: irsa, pod-identity or node-role. The last also marks a denied instance."""
     summary: str = ""
     advice: str = ""
     details: dict[str, str] = field(default_factory=dict, hash=False)
-    """Further ties to evidence. `cut_short` names a field whose end is missing."""
+    """Further ties to evidence. `cut_short` names a field whose end is missing.
+
+    A controller logs the namespace of the object that it works on, so `namespace` need not be the caller's.
+    """
     context: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
     """The request's condition keys, from a decoded EC2 message or a CloudTrail event."""
     count: int = 1

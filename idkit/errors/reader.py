@@ -1,6 +1,7 @@
 """Read a whole paste: find its errors, group the repeats and put the most telling first."""
 
-from collections.abc import Hashable, Iterator
+import re
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -26,7 +27,9 @@ def read_errors(text: str) -> list[LoggedError]:
     for error in _each_error(text):
         key = _identity(error)
         groups[key] = _merged(groups[key], error) if key in groups else error
-    return [_scrubbed(error) for error in sorted(groups.values(), key=lambda error: (_rank(error), -error.count))]
+    clean = lru_cache(maxsize=256)(scrub)
+    ranked = sorted(groups.values(), key=lambda error: (_rank(error), -error.count))
+    return [_scrubbed(error, clean) for error in ranked]
 
 
 def _each_error(text: str) -> Iterator[LoggedError]:
@@ -50,7 +53,8 @@ def _identity(error: LoggedError) -> Hashable:
         error.layer,
         error.explicit,
         "" if is_denial or error.principal else error.summary,
-        *(error.details.get(name) for name in _DISTINCT),
+        # A named caller lacks the same permission whichever object it was working on.
+        *(() if is_denial and error.principal else (error.details.get(name) for name in _DISTINCT)),
     )
 
 
@@ -73,19 +77,20 @@ def _rank(error: LoggedError) -> tuple[int, int]:
     return _KINDS.index(error.kind), 0
 
 
-def _scrubbed(error: LoggedError) -> LoggedError:
+def _scrubbed(error: LoggedError, clean: Callable[[str], str]) -> LoggedError:
+    # An entry has lost the indentation that tells where a YAML block ends, so the excerpt stops before one.
+    excerpt = re.split(r": [|>][+-]?\n", error.excerpt, maxsplit=1)[0]
     # Scrubbed as it stood, since line ends tell where a value stops, and only then shortened.
-    excerpt = scrub(one_line(scrub(error.excerpt)))
+    excerpt = clean(one_line(clean(excerpt)))
     return replace(
         error,
-        principal=error.principal and scrub(error.principal),
-        action=error.action and scrub(error.action),
-        resource=error.resource and scrub(error.resource),
-        policy=error.policy and scrub(error.policy),
-        code=scrub(error.code),
-        summary=scrub(error.summary),
-        details={name: scrub(value) for name, value in error.details.items()},
-        context={scrub(key): tuple(map(scrub, values)) for key, values in error.context.items()},
-        time=scrub(error.time),
+        principal=error.principal and clean(error.principal),
+        action=error.action and clean(error.action),
+        resource=error.resource and clean(error.resource),
+        policy=error.policy and clean(error.policy),
+        code=clean(error.code),
+        summary=clean(error.summary),
+        details={name: clean(value) for name, value in error.details.items()},
+        context={clean(key): tuple(map(clean, values)) for key, values in error.context.items()},
         excerpt=excerpt if len(excerpt) <= _EXCERPT else excerpt[: _EXCERPT - 1] + "…",
     )

@@ -23,7 +23,7 @@ _LOOKALIKES = (
     (re.compile("[\u2018\u2019]"), "'"),
     (re.compile("[\u2010\u2011]"), "-"),
 )
-_ESCAPE = re.compile(r"\\++(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(033|e(?=\[)|[nrt\"'/]|\n[ \t]*+\\?))?")
+_ESCAPE = re.compile(r"\\++(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(033|e(?=\[)|[nrt\"'/]|\n[ \t]*+(?:\\(?= ))?))?")
 _ESCAPED = {"n": "\n", "r": "", "t": "\t", "033": "\x1b", "e": "\x1b", '"': '"', "'": "'", "/": "/"}
 _ENTITY = re.compile(r"&(?:amp;)?(?:quot|apos|lt|gt|amp|nbsp|#\d{2,3}|#x[0-9a-fA-F]{2});")
 
