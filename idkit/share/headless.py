@@ -100,7 +100,7 @@ def _execute(blank: dict[str, Any], values: dict[str, str], path: Path) -> tuple
 
     from idkit.share import kernel
 
-    makers = {"code": nbformat.v4.new_code_cell, "markdown": nbformat.v4.new_markdown_cell}
+    makers: dict[str, Any] = {"code": nbformat.v4.new_code_cell, "markdown": nbformat.v4.new_markdown_cell}
     cells = []
     for old in blank["cells"]:
         if _FAILURE_TAG not in notebooks.tags(old):

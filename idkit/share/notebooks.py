@@ -101,7 +101,7 @@ def lab(folder: AnyPath | None = None, extra_args: Sequence[str] = ()) -> None:
 
     from jupyterlab.labapp import LabApp
 
-    LabApp.launch_instance(
+    LabApp.launch_instance(  # type: ignore[no-untyped-call]
         [
             f"--ServerApp.root_dir={root}",
             f"--LabApp.default_url=/lab/tree/{first}",
