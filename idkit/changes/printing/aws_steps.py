@@ -1,0 +1,169 @@
+"""The bash for changes in IAM and EKS."""
+
+from typing import Any
+
+from idkit.changes import model as m
+from idkit.changes.printing import shell, states
+from idkit.changes.printing.shell import Code, literal
+from idkit.changes.printing.steps import Step
+from idkit.changes.printing.words import one_line
+from idkit.iam.arn import account_of, name_of, partition_of
+from idkit.iam.document import principals, statements
+from idkit.snapshot.aws import AccessEntry
+
+_QUIET = " >/dev/null"
+_AFTER = Code('"$after"')
+_ID = Code('"$id"')
+# Empty and false become null, as in states.association.
+_ASSOCIATION = (
+    "association.{roleArn: roleArn, targetRoleArn: targetRoleArn || `null`, "
+    "disableSessionTags: disableSessionTags || `null`, policy: policy || `null`}"
+)
+
+
+def provider(step: Step, change: m.ProviderEdit) -> list[str]:
+    def iam(operation: str, **more: Any) -> str:
+        return step.aws(account_of(change.arn), f"iam {operation}", OpenIDConnectProviderArn=change.arn, **more)
+
+    before, after = change.before, change.after
+    read = iam("get-open-id-connect-provider", query="ClientIDList")
+    if before is not None and after is not None:
+        # Adding or removing one audience leaves the others alone, and IAM accepts a repeat.
+        calls = [iam("add-client-id-to-open-id-connect-provider", ClientID=a) for a in after if a not in before]
+        calls += [iam("remove-client-id-from-open-id-connect-provider", ClientID=a) for a in before if a not in after]
+        return [read + _QUIET, *step.applying(*calls or [":"])]
+    if after is None:
+        write = iam("delete-open-id-connect-provider")
+    else:
+        operation, url = "iam create-open-id-connect-provider", states.provider_url(change.arn)
+        write = step.aws(account_of(change.arn), operation, Url=url, ClientIDList=after) + _QUIET
+    known = [before, after, *(edit.after for edit in step.later)]
+    return [_read(step, "live", "NoSuchEntity", read), *step.guarded(step.what, known, write)]
+
+
+def trust(step: Step, change: m.TrustEdit) -> list[str]:
+    def iam(operation: str, **more: Any) -> str:
+        return step.aws(account_of(change.role), f"iam {operation}", RoleName=name_of(change.role), **more)
+
+    if change.after is None:
+        write = iam("delete-role")  # IAM refuses while the role has a policy, so nobody's additions are lost
+    elif change.before is None:
+        path = states.role_path(change.role)
+        write = iam("create-role", Path=None if path == "/" else path, AssumeRolePolicyDocument=_AFTER) + _QUIET
+    else:
+        write = iam("update-assume-role-policy", PolicyDocument=_AFTER)
+    named = [name for statement in statements(change.after) for _, name in principals(statement)]
+    edits = (step.plan.trust_edit_before(name, step.place) for name in named)
+    if any(edit and edit.before is None for edit in edits):
+        write = f"{step.use('patiently')} {write}"
+    read = iam("get-role", query="Role.AssumeRolePolicyDocument")
+    lines = _policy(step, change, f"the trust policy of {step.what}", read, write)
+    if any(name.startswith(("AROA", "AIDA")) for name in named):
+        lines.insert(0, shell.comment("This policy holds the id of a deleted principal, which IAM may refuse."))
+    return lines
+
+
+def inline_policy(step: Step, change: m.InlinePolicyEdit) -> list[str]:
+    kind = "user" if states.is_user(change.principal) else "role"
+
+    def iam(verb: str, **more: Any) -> str:
+        names = {f"{kind.title()}Name": name_of(change.principal), "PolicyName": change.name}
+        return step.aws(account_of(change.principal), f"iam {verb}-{kind}-policy", **names, **more)
+
+    write = iam("delete") if change.after is None else iam("put", PolicyDocument=_AFTER)
+    what = f"inline policy {one_line(change.name)} of {step.what}"
+    return _policy(step, change, what, iam("get", query="PolicyDocument"), write)
+
+
+def _policy(step: Step, change: m.TrustEdit | m.InlinePolicyEdit, what: str, read: str, write: str) -> list[str]:
+    documents = {"before": change.before, "after": change.after}
+    known = [None if document is None else Code(f'"${name}"') for name, document in documents.items()]
+    return [
+        *(f"{name}={literal(document)}" for name, document in documents.items() if document is not None),
+        _read(step, "live", "NoSuchEntity", read),
+        *step.guarded(what, [*known, *(edit.after for edit in step.later)], write),
+    ]
+
+
+def attachment(step: Step, change: m.Attachment) -> list[str]:
+    operation = f"iam {'attach' if change.present else 'detach'}-role-policy"
+    call = step.aws(account_of(change.role), operation, RoleName=name_of(change.role), PolicyArn=change.policy)
+    return step.applying(call if change.present else f"{step.use('or_null', 'NoSuchEntity')} {call}{_QUIET}")
+
+
+def agent(step: Step, change: m.AgentAddon) -> list[str]:
+    def eks(operation: str, **more: Any) -> str:
+        return step.eks(operation, addonName=states.AGENT, **more)
+
+    read = _read(step, "live", "ResourceNotFoundException", eks("describe-addon", query="addon.addonName"))
+    if not change.present:
+        return [read, *step.guarded(step.what, [states.AGENT, None], eks("delete-addon") + _QUIET, exact=True)]
+    create = step.guarded(step.what, [None, states.AGENT], eks("create-addon") + _QUIET, exact=True)
+    return [read, *create, *step.applying(eks("wait addon-active"))]
+
+
+def association(step: Step, change: m.AssociationEdit) -> list[str]:
+    edits = (change.before, change.after, *(edit.after for edit in step.later))
+    if any(state and state.role is None for state in edits):
+        return step.by_hand("Its role was not read.")
+    before, after, *later = (state and states.association(state) for state in edits)
+    names = {"namespace": change.namespace, "serviceAccount": change.service_account}
+    if not after:
+        write = step.eks("delete-pod-identity-association", associationId=_ID)
+    elif not before:
+        write = step.eks("create-pod-identity-association", **names, **after)
+    else:
+        # Only an empty value clears a setting. One that is left out stays as it is.
+        cleared = {"targetRoleArn": "", "disableSessionTags": False, "policy": ""}
+        settings = {key: value or (cleared[key] if before[key] else None) for key, value in after.items()}
+        write = step.eks("update-pod-identity-association", associationId=_ID, **settings)
+    if change.after and step.plan.trust_edit_before(change.after.role or "", step.place):
+        write = f"{step.use('patiently')} {write}"
+    listing = step.eks("list-pod-identity-associations", **names, query="associations[].associationId", output="text")
+    details = step.eks("describe-pod-identity-association", associationId=_ID, query=_ASSOCIATION)
+    return [
+        *([shell.comment("This is the cut-over: any pod made from now on uses Pod Identity.")] if not before else []),
+        f"id=$({listing})",
+        "live=null",
+        f'[ -z "$id" ] || live=$({details})',
+        *step.guarded(step.what, [before, after, *later], write + _QUIET),
+    ]
+
+
+def access_entry(step: Step, change: m.AccessEntryEdit) -> list[str]:
+    def eks(operation: str, **more: Any) -> str:
+        return step.eks(operation, principalArn=change.principal, **more)
+
+    def grants(state: AccessEntry) -> list[dict[str, Any]]:
+        return [states.grant(policy, partition_of(change.principal)) for policy in state.policies or ()]
+
+    def when(work: str, *calls: str) -> list[str]:
+        return shell.block(f"{step.use('applying')} && [[ $work = *{work}* ]]", *(call + _QUIET for call in calls))
+
+    before, after, absent = change.before, change.after, "ResourceNotFoundException"
+    known = (literal(state and states.entry(state) | {"policies": grants(state)}) for state in (before, after))
+    work = step.use("entry_work", Code('"$live"'), Code('"$held"'), *known, _stale_until(change, step.site.time))
+    lines = [
+        _read(step, "live", absent, eks("describe-access-entry", query="accessEntry")),
+        _read(step, "held", absent, eks("list-associated-access-policies", query="associatedAccessPolicies")),
+        f"work=$({work})",
+    ]
+    if before:
+        lines += when("delete", eks("delete-access-entry"))
+    if after:
+        lines += when("create", eks("create-access-entry", **{k: v for k, v in states.entry(after).items() if v}))
+    if after and after.policies:
+        lines += when("grant", *(eks("associate-access-policy", **grant) for grant in grants(after)))
+    return lines
+
+
+def _stale_until(change: m.AccessEntryEdit, evidence: str) -> str:
+    """The time up to which an entry is the one to replace. A reverse has none: the old role id can't come back."""
+    before, after = change.before, change.after
+    if not before or not after or (after.created and (not before.created or after.created < before.created)):
+        return ""
+    return before.created or evidence
+
+
+def _read(step: Step, variable: str, absent: str, call: str) -> str:
+    return f"{variable}=$({step.use('or_null', absent)} {call})"

@@ -1,0 +1,159 @@
+"""The bash for changes in the cluster."""
+
+import json
+import re
+from typing import Any
+
+from idkit.changes import model as m
+from idkit.changes.printing import shell, states
+from idkit.changes.printing.shell import Code, literal
+from idkit.changes.printing.steps import Step
+from idkit.changes.printing.words import SOURCES, one_line
+
+_KEY = re.compile(r"[A-Za-z0-9]([\w./-]*[A-Za-z0-9])?", re.ASCII)
+_TIMEOUT = Code('--timeout "${IDKIT_TIMEOUT:-600}s"')
+
+
+def service_account(step: Step, change: m.NewServiceAccount) -> list[str]:
+    def kubectl(*words: str) -> str:
+        return step.kubectl(change.namespace, *words)
+
+    it = f"serviceaccount/{change.name}"
+    if change.present:
+        create = kubectl("create", "serviceaccount", *(["--"] if change.name.startswith("-") else []), change.name)
+        read = kubectl("get", it, "--ignore-not-found", "-o", "name")
+        return [f"live=$({read})", *shell.block(f'{step.use("applying")} && [ -z "$live" ]', create)]
+    marks = "jsonpath={.metadata.labels}{.metadata.annotations}{.imagePullSecrets}"
+    kept = shell.command("echo", f"Kept {step.what}: somebody has added to it.")
+    return step.applying(
+        f"live=$({kubectl('get', it, '--ignore-not-found', '-o', marks)})",
+        f'if [ -n "$live" ]; then {kept}; else {kubectl("delete", it, "--ignore-not-found")}; fi',
+    )
+
+
+def annotation(step: Step, change: m.AnnotationEdit) -> list[str]:
+    it, key, value = f"serviceaccount/{change.service_account}", change.key, change.after
+    made_here = states.subject(m.NewServiceAccount(change.namespace, change.service_account)) in step.plan.places
+    read = step.kubectl(change.namespace, "get", it, *(["--ignore-not-found"] if made_here else []), "-o", "json")
+    if _KEY.fullmatch(key):
+        write = ["annotate", it, "--overwrite", f"{key}-" if value is None else f"{key}={value}"]
+    else:
+        write = ["patch", it, "--type", "merge", "--patch", literal({"metadata": {"annotations": {key: value}}})]
+    # Compared as text, so spelt exactly as `pick` prints them.
+    known = [Code(shell.quote(json.dumps(v))) for v in (change.before, value, *(edit.after for edit in step.later))]
+    what = f"annotation {one_line(key)} of {step.what}"
+    return [
+        f"live=$({read} | {step.use('pick', 'metadata', 'annotations', key)})",
+        *step.guarded(what, known, step.kubectl(change.namespace, *write), exact=True),
+    ]
+
+
+def egress(step: Step, change: m.AgentEgress) -> list[str]:
+    it, policy = f"networkpolicy/{change.name}", states.egress_policy(change)
+    spec, read = Code('"$spec"'), step.kubectl(change.namespace, "get", it, "--ignore-not-found", "-o", "json")
+    if change.present:
+        write = f'{step.kubectl(change.namespace, "create", "-f", "-")} <<<"$policy"'
+    else:
+        write = step.kubectl(change.namespace, "delete", it)
+    return [
+        f"policy={literal(policy)}",
+        'spec=$(pick spec <<<"$policy")',
+        f"live=$({read} | {step.use('pick', 'spec')})",
+        *step.guarded(step.what, [None, spec] if change.present else [spec, None], write),
+    ]
+
+
+def aws_auth(step: Step, change: m.AwsAuthEdit) -> list[str]:
+    def kubectl(*words: str) -> str:
+        return step.kubectl("kube-system", *words)
+
+    rows = (literal(row and states.row(row)) for row in (change.before, change.after))
+    return [
+        f"live=$({kubectl('get', 'configmap/aws-auth', '--ignore-not-found', '-o', 'json')})",
+        f'edited=$({step.use("row_edit", states.row_key(change), *rows)} <<<"$live")',
+        *shell.block(
+            f'{step.use("applying")} && [ -n "$edited" ]',
+            shell.comment("replace fails if the ConfigMap has changed since the lines above read it."),
+            'if [ -n "$live" ]; then verb=replace; else verb=create; fi',
+            kubectl(Code('"$verb"'), "-f", "-") + ' <<<"$edited"',
+        ),
+    ]
+
+
+def template(step: Step, change: m.TemplateEdit) -> list[str]:
+    target = change.target
+    if target.kind not in states.TEMPLATES:
+        return step.by_hand("Its pod template cannot be patched, so change what it is made from.")
+    parts = []
+    later = [part for edit in step.later for part in edit.parts]
+    for part in states.net(change.parts):
+        ahead = [other for other in later if states.subject(other) == states.subject(part)]
+        for place, found in enumerate(_parts(part)):
+            parts.append(found | ({"later": [_parts(other)[place]["after"] for other in ahead]} if ahead else {}))
+    it = _resource(target)
+    patch = step.use("template_patch", "/".join(states.TEMPLATES[target.kind][1]), literal(parts))
+    write = step.kubectl(target.namespace, "patch", it, "--type", "json", "--patch", Code('"$patch"'))
+    return [
+        f"patch=$({step.kubectl(target.namespace, 'get', it, '-o', 'json')} | {patch})",
+        *step.applying(f'[ -z "$patch" ] || {write}', *([_rollout(step, target)] if target.rolls else [])),
+    ]
+
+
+def _parts(part: m.TemplatePart) -> list[dict[str, Any]]:
+    """A part as template_patch takes it. The states of a variable or flag are the items of its list."""
+    if isinstance(part, m.PodAnnotationEdit):
+        return [{"in": ["metadata", "annotations", part.key], "before": part.before, "after": part.after}]
+    if isinstance(part, m.ServiceAccountNameEdit):
+        names = {"before": part.before or "default", "after": part.after or "default", "default": "default"}
+        return [{"in": ["spec", "serviceAccountName"], **names}]
+    path = ["spec", "initContainers" if part.init else "containers", part.container]
+    if isinstance(part, m.VariableEdit) and (variable := part.after or part.before):
+        before, after = ([states.variable(state)] if state else [] for state in (part.before, part.after))
+        return [{"in": [*path, "env"], "name": variable.name, "before": before, "after": after}]
+    if isinstance(part, m.FlagEdit) and (flag := part.after or part.before):
+        old, new = (states.flag(state) if state else [] for state in (part.before, part.after))
+        return [{"in": [*path, flag.field], "name": flag.name, "index": flag.index, "before": old, "after": new}]
+    return []
+
+
+def wait(step: Step, change: m.Wait) -> list[str]:
+    return step.applying('sleep "${IDKIT_WAIT:-15}"')
+
+
+def restart(step: Step, change: m.Restart) -> list[str]:
+    target = change.target
+    # With one key for both, a second run would take two restarts of a workload in turns.
+    key = states.RESTARTED + (f"-{step.turn + 1}" if step.turn else "")
+    if target.kind == "Pod":
+        return step.by_hand("")
+    if not target.rolls or target.kind not in states.TEMPLATES:
+        # The pods get the stamp as a label, which has to tell this workload's from those of the next step.
+        stamp = f"{step.plan.stamp}-{step.place + 1}"
+        return [step.use("recreate", *_pods(step, target), key, stamp)]
+    patch = states.nested((*states.TEMPLATES[target.kind][1], "metadata", "annotations", key), step.plan.stamp)
+    write = step.kubectl(target.namespace, "patch", _resource(target), "--patch", literal(patch))
+    return [
+        step.kubectl(target.namespace, "get", _resource(target)) + " >/dev/null",
+        *step.applying(write, _rollout(step, target)),
+    ]
+
+
+def verify(step: Step, change: m.Verify) -> list[str]:
+    role = change.role if change.source == "irsa" else ""
+    wired = step.use("wired", step.what, SOURCES[change.source], role, *change.containers)
+    return step.applying(f"{step.use('pods_of', *_pods(step, change.target))} | {wired}")
+
+
+def _pods(step: Step, target: m.Target) -> list[str]:
+    """The arguments of pods_of. Ownership decides, and the labels only keep the listing short."""
+    step.needs.kubectl = True
+    terms = (f"{key}={value}" for key, value in target.labels if _KEY.fullmatch(key) and _KEY.fullmatch(value))
+    return [target.namespace, target.kind, target.name, ",".join(terms)]
+
+
+def _rollout(step: Step, target: m.Target) -> str:
+    return step.kubectl(target.namespace, "rollout", "status", _resource(target), _TIMEOUT)
+
+
+def _resource(target: m.Target) -> str:
+    return f"{target.kind.lower()}/{target.name}"

@@ -1,0 +1,144 @@
+"""Changes as a bash script that goes through its steps twice: first only to check, then to change."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any
+
+from idkit.changes import model as m
+from idkit.changes.printing import aws_steps, kube_steps, shell, states
+from idkit.changes.printing.shell import comment, quote
+from idkit.changes.printing.site import Site, is_account
+from idkit.changes.printing.steps import Needs, Plan, Step, caller
+from idkit.changes.printing.words import describe, ownership_notes
+from idkit.iam.arn import account_of
+
+_WRITERS: dict[type[m.Change], Callable[[Step, Any], list[str]]] = {
+    m.ProviderEdit: aws_steps.provider,
+    m.TrustEdit: aws_steps.trust,
+    m.InlinePolicyEdit: aws_steps.inline_policy,
+    m.Attachment: aws_steps.attachment,
+    m.AgentAddon: aws_steps.agent,
+    m.AssociationEdit: aws_steps.association,
+    m.AccessEntryEdit: aws_steps.access_entry,
+    m.NewServiceAccount: kube_steps.service_account,
+    m.AnnotationEdit: kube_steps.annotation,
+    m.AgentEgress: kube_steps.egress,
+    m.AwsAuthEdit: kube_steps.aws_auth,
+    m.TemplateEdit: kube_steps.template,
+    m.Wait: kube_steps.wait,
+    m.Restart: kube_steps.restart,
+    m.Verify: kube_steps.verify,
+}
+
+
+def script(stages: Sequence[m.Stage], site: Site, title: str = "") -> str:
+    """A script to paste into bash or to run as a file. It is empty where there is nothing to change."""
+    changes = [change for stage in stages for change in stage.changes]
+    if not changes:
+        return ""
+    plan = Plan(changes, site.completed(changes), site.stamp(stages, title))
+    places = count()
+    paragraphs = []
+    for stage in stages:
+        if stage.title and stage.changes and len(stages) > 1:
+            paragraphs.append([comment(f"== {stage.title} ==")])
+        paragraphs += [_step(Step(plan, next(places))) for _ in stage.changes]
+    opening = _opening(plan.site, plan.needs)
+    heading = title or (stages[0].title if len(stages) == 1 else "")
+    lines = [
+        "#!/usr/bin/env bash",
+        *([comment(heading)] if heading else []),
+        comment(f"Printed by idkit{f' from evidence of {site.time}' if site.time else ''}. Safe to run again."),
+        *map(comment, ownership_notes(changes)),
+        "(",
+        "set -euo pipefail",
+        *shell.helpers(plan.needs.helpers),
+        "",
+        *opening,
+        "",
+        comment("The first pass only reads, so a stale script stops before it changes anything."),
+        "for pass in check apply; do",
+        *shell.indented("\n\n".join("\n".join(paragraph) for paragraph in paragraphs)),
+        "done",
+        "echo 'Done, but for the steps to do by hand above.'" if plan.needs.by_hand else "echo Done.",
+        ")",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _step(step: Step) -> list[str]:
+    heading = [comment(f"{step.place + 1}. {describe(step.change)}")]
+    owner = states.iam_owner(step.change)
+    account = step.site.account if owner is None else account_of(owner)
+    if owner is not None and not is_account(account):
+        return heading + step.by_hand("Its ARN names no account.")
+    lines = _WRITERS[type(step.change)](step, step.change)
+    if step.turn and isinstance(step.change, m.Edit | m.TemplateEdit):
+        lines = step.applying(*lines)  # it starts from what an earlier step leaves, which the first pass can't see
+    if account != step.site.account:
+        heading.append(comment(f"The owners of account {account} must run this step."))
+        lines = shell.block(f'[ "$profile_{account}" != skip ]', *lines)
+    return heading + lines
+
+
+def _opening(site: Site, needs: Needs) -> list[str]:
+    """Pins where the commands go, and checks that they get there."""
+    lines = _kubectl(site, needs) if needs.kubectl else []
+    if needs.accounts:
+        needs.helpers.add("expect")
+        fallback = _required("IDKIT_REGION", "the region of the cluster") if needs.eks else "${IDKIT_REGION:-}"
+        lines += ["export AWS_PAGER=", f"region={quote(site.region) if site.region else fallback}"]
+    for account in needs.accounts:
+        lines += _aws(site, account)
+    if needs.eks:
+        cluster = quote(site.cluster) if site.cluster else _required("IDKIT_CLUSTER", "the name of the EKS cluster")
+        # A cluster that doesn't exist gives the same error as a missing add-on or access entry.
+        read = shell.aws(caller(site.account), "eks describe-cluster", name=shell.Code('"$cluster"'))
+        lines += [f"cluster={cluster}", f"{read} >/dev/null"]
+    return lines
+
+
+def _kubectl(site: Site, needs: Needs) -> list[str]:
+    function = 'pinned_kubectl() { kubectl --context "$context" "$@"; }'
+    if site.context:
+        return [f"context={quote(site.context)}", function]
+    if not site.endpoint:
+        return [f"context={_required('IDKIT_CONTEXT', 'the kubeconfig context of the cluster')}", function]
+    needs.helpers.add("expect")
+    return [
+        "context=${IDKIT_CONTEXT:-$(kubectl config current-context)}",
+        function,
+        "server=$(pinned_kubectl config view --minify -o 'jsonpath={.clusters[0].cluster.server}' | tr A-Z a-z)",
+        'expect "the server of context $context (IDKIT_CONTEXT)" "${server%/}" '
+        + quote(site.endpoint.lower().removesuffix("/")),
+    ]
+
+
+def _aws(site: Site, account: str) -> list[str]:
+    home, known = account == site.account, site.writer(account)
+    name = "profile" if home else f"profile_{account}"
+    variable = f"IDKIT_{name.upper()}"
+    if known or home:
+        profile = f"${{{variable}:-{quote(known) if known else ''}}}"
+    else:
+        profile = _required(
+            variable, f"a profile for account {account}, or to skip once its owners have done their steps"
+        )
+    options = (
+        f'--profile "${name}"' if known or not home else '${profile:+--profile "$profile"}',
+        '--region "$region"' if site.region else '${region:+--region "$region"}',
+    )
+    expected = account or '"' + _required("IDKIT_ACCOUNT", "the account of the cluster") + '"'
+    check = [
+        f"account=$({caller(account)} sts get-caller-identity --query Account --output text)",
+        f"expect 'the AWS account ({variable})' \"$account\" {expected}",
+    ]
+    return [
+        f"{name}={profile}",
+        f'{caller(account)}() {{ aws {" ".join(options)} --output json "$@"; }}',
+        *(check if home else shell.block(f'[ "${name}" != skip ]', *check)),
+    ]
+
+
+def _required(variable: str, meaning: str) -> str:
+    return f"${{{variable}:?set it to {meaning}}}"

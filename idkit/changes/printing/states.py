@@ -1,0 +1,148 @@
+"""What a change is about, and its states in the forms that AWS and Kubernetes give them."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import fields, replace
+from typing import Any, TypeVar
+
+from idkit.changes import model as m
+from idkit.iam.arn import parse_arn, principal_key
+from idkit.snapshot.aws import AccessEntry, AccessPolicy, Association
+from idkit.snapshot.kube import Env, Flag, Mapping
+
+C = TypeVar("C", bound=m.Change)
+
+AGENT = "eks-pod-identity-agent"
+AGENT_ADDRESSES = ("169.254.170.23/32", "fd00:ec2::23/128")
+RESTARTED = "idkit/restarted"
+
+# The kinds whose pod template can be edited, with their API version and the way to it. A Job's is immutable.
+TEMPLATES = {
+    "Deployment": ("apps/v1", ("spec", "template")),
+    "StatefulSet": ("apps/v1", ("spec", "template")),
+    "DaemonSet": ("apps/v1", ("spec", "template")),
+    "ReplicaSet": ("apps/v1", ("spec", "template")),
+    "CronJob": ("batch/v1", ("spec", "jobTemplate", "spec", "template")),
+}
+
+
+def subject(change: m.Change) -> Hashable:
+    """What two changes of the same thing share."""
+    match change:
+        case m.TemplateEdit() | m.Restart() | m.Verify():
+            return type(change), str(change.target)
+        case m.TrustEdit():
+            return m.TrustEdit, principal_key(change.role)
+        case m.AwsAuthEdit():
+            return change
+        case m.VariableEdit() | m.FlagEdit():
+            state = change.before or change.after
+            return type(change), change.container, state.name if state else ""
+    names = [f.name for f in fields(change) if f.name not in ("before", "after", "present", "manager")]
+    return type(change), *(getattr(change, name) for name in names)
+
+
+def net(changes: Iterable[C]) -> list[C]:
+    """One change for each subject, from its first state to its last, where the first of them stood."""
+    merged: dict[Hashable, Any] = {}
+    for place, change in enumerate(changes):
+        key = place if isinstance(change, m.Wait) else subject(change)
+        first = merged.get(key)
+        if isinstance(first, m.Edit) and isinstance(change, m.Edit):
+            merged[key] = replace(first, after=change.after)
+        elif isinstance(first, m.TemplateEdit) and isinstance(change, m.TemplateEdit):
+            merged[key] = replace(first, parts=first.parts + change.parts)
+        else:
+            merged[key] = change
+    return list(merged.values())
+
+
+def iam_owner(change: m.Change) -> str | None:
+    """The ARN of the IAM object that a change touches, if it touches one."""
+    match change:
+        case m.ProviderEdit():
+            return change.arn
+        case m.TrustEdit() | m.Attachment():
+            return change.role
+        case m.InlinePolicyEdit():
+            return change.principal
+    return None
+
+
+def is_user(text: str) -> bool:
+    arn = parse_arn(text)
+    return arn is not None and arn.kind == "user"
+
+
+def role_path(arn: str) -> str:
+    return "/" + arn.partition("/")[2][: arn.partition("/")[2].rfind("/") + 1]
+
+
+def provider_url(arn: str) -> str:
+    return "https://" + arn.partition("/")[2]
+
+
+def association(state: Association) -> dict[str, Any]:
+    return {
+        "roleArn": state.role,
+        "targetRoleArn": state.target_role or None,
+        "disableSessionTags": state.tags_disabled or None,
+        "policy": state.policy,
+    }
+
+
+def entry(state: AccessEntry) -> dict[str, Any]:
+    """What to create an access entry with. EKS picks a node's name and groups, and a default name, by itself."""
+    if state.type not in (None, "STANDARD"):
+        return {"type": state.type}
+    arn = parse_arn(state.principal)
+    session = f"arn:{arn.partition}:sts::{arn.account}:assumed-role/{arn.name}/{{{{SessionName}}}}" if arn else ""
+    named = {} if state.username in ("", state.principal, session) else {"username": state.username}
+    return {"type": "STANDARD", **named, "kubernetesGroups": list(state.groups)}
+
+
+def grant(policy: AccessPolicy, partition: str) -> dict[str, Any]:
+    scope = {"type": "cluster"} if policy.namespaces is None else {"type": "namespace", "namespaces": policy.namespaces}
+    return {"policyArn": f"arn:{partition}:eks::aws:cluster-access-policy/{policy.name}", "accessScope": scope}
+
+
+def row(state: Mapping) -> dict[str, Any]:
+    found = {"userarn" if is_user(state.arn) else "rolearn": state.arn, "username": state.username}
+    return {key: value for key, value in (found | {"groups": list(state.groups)}).items() if value}
+
+
+def row_key(change: m.AwsAuthEdit) -> str:
+    state = change.after or change.before
+    return "mapUsers" if state and is_user(state.arn) else "mapRoles"
+
+
+def variable(state: Env) -> dict[str, Any]:
+    ref = state.ref
+    if ref is None:
+        return {"name": state.name, "value": state.value} if state.value else {"name": state.name}
+    if ref.kind == "Field":
+        return {"name": state.name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": ref.name}}}
+    source = {"name": ref.name, "key": ref.key, **({"optional": True} if ref.optional else {})}
+    return {"name": state.name, "valueFrom": {"secretKeyRef" if ref.kind == "Secret" else "configMapKeyRef": source}}
+
+
+def flag(state: Flag) -> list[str]:
+    if state.width == 2:
+        return [state.name, state.value or ""]
+    return [state.name if state.value == "true" else f"{state.name}={state.value or ''}"]
+
+
+def manifest(version: str, kind: str, namespace: str, name: str, **rest: Any) -> dict[str, Any]:
+    return {"apiVersion": version, "kind": kind, "metadata": {"namespace": namespace, "name": name}, **rest}
+
+
+def egress_policy(change: m.AgentEgress) -> dict[str, Any]:
+    rule = {"to": [{"ipBlock": {"cidr": cidr}} for cidr in AGENT_ADDRESSES], "ports": [{"protocol": "TCP", "port": 80}]}
+    selector = {"matchLabels": dict(change.labels)} if change.labels else {}
+    spec = {"podSelector": selector, "policyTypes": ["Egress"], "egress": [rule]}
+    return manifest("networking.k8s.io/v1", "NetworkPolicy", change.namespace, change.name, spec=spec)
+
+
+def nested(path: Iterable[str], value: Any) -> Any:
+    for key in reversed(tuple(path)):
+        value = {key: value}
+    return value

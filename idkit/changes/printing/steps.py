@@ -1,0 +1,82 @@
+"""What the bash of one step needs to know about the rest of its script."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from idkit.changes import model as m
+from idkit.changes.printing import shell, states
+from idkit.changes.printing.site import Site
+from idkit.changes.printing.words import describe, thing
+
+
+@dataclass
+class Needs:
+    """What the steps written so far call for in the script's opening lines."""
+
+    helpers: set[str] = field(default_factory=set)
+    accounts: dict[str, None] = field(default_factory=dict)  # in order; "" is the cluster's, where that is unknown
+    kubectl: bool = False
+    eks: bool = False
+    by_hand: bool = False
+
+
+class Plan:
+    """The changes of one script, indexed."""
+
+    def __init__(self, changes: Sequence[m.Change], site: Site, stamp: str) -> None:
+        self.changes, self.site, self.stamp, self.needs = changes, site, stamp, Needs()
+        self.places: dict[Hashable, list[int]] = defaultdict(list)
+        for place, change in enumerate(changes):
+            self.places[states.subject(change)].append(place)
+
+    def trust_edit_before(self, role: str, place: int) -> m.TrustEdit | None:
+        """The first edit of this role's trust, if it comes before that place."""
+        places = self.places.get(states.subject(m.TrustEdit(role, before=None, after=None)))
+        edit = self.changes[places[0]] if places and places[0] < place else None
+        return edit if isinstance(edit, m.TrustEdit) else None
+
+
+class Step:
+    def __init__(self, plan: Plan, place: int) -> None:
+        self.plan, self.place, self.site, self.needs = plan, place, plan.site, plan.needs
+        self.change = plan.changes[place]
+        places = plan.places[states.subject(self.change)]
+        self.turn = places.index(place)  # how many steps before this one have the same subject
+        self.later: list[Any] = [plan.changes[other] for other in places[self.turn + 1 :]]
+        self.what = thing(self.change).replace("`", "")
+
+    def use(self, helper: str, *arguments: str) -> str:
+        self.needs.helpers.add(helper)
+        return shell.command(helper, *arguments)
+
+    def aws(self, account: str, operation: str, **parameters: Any) -> str:
+        self.needs.accounts[account] = None
+        return shell.aws(caller(account), operation, **parameters)
+
+    def eks(self, operation: str, **parameters: Any) -> str:
+        self.needs.eks = True
+        return self.aws(self.site.account, f"eks {operation}", clusterName=shell.Code('"$cluster"'), **parameters)
+
+    def kubectl(self, namespace: str, *words: str) -> str:
+        self.needs.kubectl = True
+        return shell.kubectl(namespace, *words)
+
+    def applying(self, *body: str) -> list[str]:
+        """Commands that are safe to repeat, and so need no guard."""
+        return shell.block(self.use("applying"), *body)
+
+    def guarded(self, what: str, known: Sequence[Any], *body: str, exact: bool = False) -> list[str]:
+        """Runs the body if $live is the first known state, skips it at any later one, and otherwise stops."""
+        words = (state if isinstance(state, shell.Code) else shell.literal(state) for state in known)
+        return shell.block(self.use("due" if exact else "json_due", what, shell.Code('"$live"'), *words), *body)
+
+    def by_hand(self, why: str) -> list[str]:
+        self.needs.by_hand = True
+        return self.applying(shell.command("echo", f"By hand: {describe(self.change).replace('`', '')} {why}".strip()))
+
+
+def caller(account: str) -> str:
+    """The function that runs the AWS CLI in an account."""
+    return f"aws_{account}" if account else "pinned_aws"

@@ -1,0 +1,159 @@
+"""Changes in plain sentences."""
+
+from collections.abc import Iterable
+
+from idkit.changes import model as m
+from idkit.changes.printing.states import AGENT
+from idkit.iam.arn import name_of, parse_arn
+
+SOURCES = {"irsa": "IRSA", "pod-identity": "Pod Identity"}
+
+
+def one_line(text: str) -> str:
+    """The text with line breaks and other unprintable characters spelt out."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def describe(change: m.Change) -> str:
+    """One short imperative sentence, with names in backticks."""
+    return _sentence(change) + "."
+
+
+def ownership_notes(changes: Iterable[m.Change]) -> list[str]:
+    """A warning for each object that some tool seems to own."""
+    notes = (
+        f"{_capital(thing(change))} seems to be owned by {one_line(change.manager)}, "
+        "which would revert a direct edit: make the change there."
+        for change in changes
+        if change.manager and not isinstance(change, m.Wait | m.Restart | m.Verify)
+    )
+    return list(dict.fromkeys(notes))
+
+
+def thing(change: m.Change) -> str:
+    """The object that a change touches."""
+    match change:
+        case m.ProviderEdit():
+            return f"OIDC provider {_code(change.arn.partition('/')[2] or change.arn)}"
+        case m.TrustEdit() | m.Attachment():
+            return _principal(change.role)
+        case m.InlinePolicyEdit():
+            return _principal(change.principal)
+        case m.AgentAddon():
+            return f"add-on {_code(AGENT)}"
+        case m.NewServiceAccount():
+            return f"service account {_code(change.namespace, change.name)}"
+        case m.AnnotationEdit():
+            return f"service account {_code(change.namespace, change.service_account)}"
+        case m.AssociationEdit():
+            return f"the Pod Identity association of {_code(change.namespace, change.service_account)}"
+        case m.AgentEgress():
+            return f"NetworkPolicy {_code(change.namespace, change.name)}"
+        case m.AccessEntryEdit():
+            return f"the access entry of {_principal(change.principal)}"
+        case m.AwsAuthEdit():
+            return "ConfigMap `kube-system/aws-auth`"
+        case m.TemplateEdit(target=target) | m.Restart(target=target) | m.Verify(target=target):
+            return f"{one_line(target.kind)} {_code(target.namespace, target.name)}"
+    return "the pod template"
+
+
+def _sentence(change: m.Change) -> str:
+    it = thing(change)
+    match change:
+        case m.ProviderEdit(before=tuple(before), after=tuple(after)):
+            added = [audience for audience in after if audience not in before]
+            removed = [audience for audience in before if audience not in after]
+            if bool(added) == bool(removed):
+                return f"Set the audiences of {it} to {_codes(after)}"
+            return f"Add audience {_codes(added)} to {it}" if added else f"Remove audience {_codes(removed)} from {it}"
+        case m.ProviderEdit():
+            return f"{_verb(change, 'Create', 'Keep', 'Delete')} {it}"
+        case m.TrustEdit():
+            return f"{_verb(change, 'Create', 'Replace the trust policy of', 'Delete')} {it}"
+        case m.InlinePolicyEdit():
+            verb, link = _verb(change, "Add", "Replace", "Remove"), _verb(change, "to", "of", "from")
+            return f"{verb} inline policy {_code(change.name)} {link} {it}"
+        case m.Attachment():
+            policy = _code(name_of(change.policy))
+            return f"Attach policy {policy} to {it}" if change.present else f"Detach policy {policy} from {it}"
+        case m.AgentAddon():
+            return f"{'Install' if change.present else 'Remove'} {it}"
+        case m.AgentEgress(present=True):
+            return f"Create {it}, which lets the pods reach the Pod Identity agent"
+        case m.NewServiceAccount() | m.AgentEgress():
+            return f"{'Create' if change.present else 'Delete'} {it}"
+        case m.AnnotationEdit(after=str(value)):
+            return f"Annotate {it} with {_code(f'{change.key}={value}')}"
+        case m.AnnotationEdit():
+            return f"Remove annotation {_code(change.key)} from {it}"
+        case m.AssociationEdit():
+            return _association(change)
+        case m.AccessEntryEdit():
+            return f"{_verb(change, 'Create', 'Recreate', 'Delete')} {it}"
+        case m.AwsAuthEdit():
+            row = change.before or change.after
+            verb, link = _verb(change, "Add a", "Replace the", "Remove the"), _verb(change, "to", "in", "from")
+            return f"{verb} row for {_principal(row.arn if row else '')} {link} `aws-auth`"
+        case m.TemplateEdit():
+            return f"Edit {it}: " + ", ".join(_part(part) for part in change.parts)
+        case m.VariableEdit() | m.FlagEdit() | m.PodAnnotationEdit() | m.ServiceAccountNameEdit():
+            return _capital(_part(change))
+        case m.Wait():
+            return "Wait for the changes to reach the webhook"
+        case m.Restart(target=target) if target.kind == "Pod":
+            return f"Recreate {it} by hand, since no controller owns it"
+        case m.Restart(target=target):
+            return (
+                f"Restart {it}" if target.rolls else f"Delete the pods of {it} one by one, so that they are recreated"
+            )
+        case m.Verify():
+            return f"Verify that {it} is ready and wired for {SOURCES[change.source]}"
+    raise TypeError(f"no words for {type(change).__name__}")
+
+
+def _association(change: m.AssociationEdit) -> str:
+    before, after = change.before, change.after
+    if after is None:
+        return f"Delete {thing(change)}"
+    roles = " and then ".join(_principal(role) for role in (after.role, after.target_role) if role) or "its role"
+    if before is None:
+        return f"Associate service account {_code(change.namespace, change.service_account)} with {roles}"
+    if (before.role, before.target_role) != (after.role, after.target_role):
+        return f"Point {thing(change)} at {roles}"
+    if before.tags_disabled != after.tags_disabled:
+        return f"Turn session tags {'off' if after.tags_disabled else 'on'} in {thing(change)}"
+    return f"Change the session policy of {thing(change)}"
+
+
+def _part(part: m.TemplatePart) -> str:
+    if isinstance(part, m.ServiceAccountNameEdit):
+        return f"use service account {_code(part.after or 'default')}"
+    verb = "remove" if part.after is None else "set"
+    if isinstance(part, m.PodAnnotationEdit):
+        return f"{verb} pod annotation {_code(part.key)}"
+    state = part.after or part.before
+    link = "from" if part.after is None else "in"
+    return f"{verb} {_code(state.name if state else '')} {link} container {_code(part.container)}"
+
+
+def _verb(change: m.Edit[m.T], create: str, edit: str, delete: str) -> str:
+    return create if change.before is None else delete if change.after is None else edit
+
+
+def _principal(text: str) -> str:
+    arn = parse_arn(text)
+    return f"{'user' if arn and arn.kind == 'user' else 'role'} {_code(name_of(text))}"
+
+
+def _code(*path: str) -> str:
+    # A backtick in a name would end the span, and the rest would pass for idkit's own words.
+    return "`" + one_line("/".join(path)).replace("`", "'") + "`"
+
+
+def _codes(names: Iterable[str]) -> str:
+    return ", ".join(map(_code, names)) or "none"
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
