@@ -18,7 +18,7 @@ _START = re.compile(
 )
 _MESSAGE = re.compile(
     r"An error occurred|[Ee]rror(?::| from server)|aws: |(?:fatal error|panic|\w+ failed): |Exception in thread"
-    r"|[a-z]+(?:\.\w+)+(?:Exception|Error|Denied)\b|(?:Unable|Failed) to "
+    r"|[a-z]+(?:\.\w+)+(?:Exception|Error|Denied)\b|(?:[Uu]nable|[Ff]ailed) to "
 )
 _PREFIX = re.compile(rf"(?:\[pod/\S+\] )?(?:{_STAMP}\S* (?! *[A-Z]{{4,5}}\b))?(?:std(?:err|out) [FP] )?")
 _SEQUEL = re.compile(r"\s*(?:[Cc]aused by|status code: |Suppressed: |Additional error details|with \S+,$|on \S+ line)")
@@ -81,7 +81,7 @@ def _continues(entry: list[str], line: str, after_blank: bool) -> bool:
         return True
     if _START.match(bare):
         return False
-    if _OPEN_END.search(last.rstrip()[-300:]) and not (_MESSAGE.match(bare) and last.rstrip()[-1] != ":"):
+    if _OPEN_END.search(last.rstrip()[-300:]) and not (_MESSAGE.match(bare) and last.rstrip()[-1] not in ":,"):
         return True
     if _MESSAGE.match(bare) or (after_blank and not bare[0].islower()):
         return False

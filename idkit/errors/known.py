@@ -8,6 +8,8 @@ reported: what keeps a pod from its credentials explains later denials, so it co
 from enum import IntEnum
 from typing import NamedTuple
 
+from idkit.errors.text import loose
+
 
 class Depth(IntEnum):
     """How near a message is to the cause. Of the messages in one log entry, only the deepest are reported."""
@@ -405,7 +407,7 @@ KNOWN = (
         "If the call went to the cluster, look for the caller's access entry or its row in aws-auth.",
         depth=Depth.STATUS,
         proves_rule=False,
-        only_if=r'(?:^|\b[Ee]rr(?:or)?(?:: |="?)|(?:[Ff]ailed|[Uu]nable) to [^:]{1,80}: )Unauthorized(?:"|$| with )',
+        only_if=r'(?:^|\b[Ee]rr(?:or)?(?:: |="?)|(?:[Ff]ailed|[Uu]nable) to [^:]{1,80}: )Unauthorized(?:"|$|\swith )',
     ),
     Known(
         "no-credentials",
@@ -430,8 +432,6 @@ KNOWN = (
     Known(
         "denied",
         (
-            "AccessDenied",
-            "Access Denied",
             "UnauthorizedOperation",
             "AuthorizationError",
             "You are not authorized to perform this operation",
@@ -447,4 +447,6 @@ KNOWN = (
         depth=Depth.STATUS,
         proves_rule=False,
     ),
+    # In lower case these words are some application's own.
+    Known("denied", ("Access Denied",), "", "", depth=Depth.STATUS, proves_rule=False, only_if=loose("Access Denied")),
 )

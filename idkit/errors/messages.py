@@ -23,9 +23,7 @@ def read_entry(entry: str) -> list[LoggedError]:
     """The innermost errors of an entry. Their excerpts are still long and unscrubbed."""
     squeezed = squeeze(entry)
     rows = [
-        (row, phrase)
-        for row, phrase in _matching_rows(squeezed)
-        if not row.only_if or re.search(row.only_if, one_line(entry))
+        (row, phrase) for row, phrase in _matching_rows(squeezed) if not row.only_if or re.search(row.only_if, entry)
     ]
     denials = list(find_denials(entry)) if "edtoperform" in squeezed else []
     if not rows and not denials:

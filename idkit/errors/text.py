@@ -15,6 +15,7 @@ _MARKS = (
 _COLOUR = re.compile(r"(?:\x1b|␛|\^\[)\[[\d;?]{0,40}[A-Za-z]|\ufffd?\[\d{1,2}(?:;\d{1,3}){0,8}m(?![\]s\d])")
 _MARGIN = re.compile(r"^[ \t]{0,16}+(?:[│┃╷╵|>] ?|â”‚ ?|Γöé ?){1,8}+", re.MULTILINE)
 _RIGHT_MARGIN = re.compile(r"[│┃]$", re.MULTILINE)
+_BOLD_LINE = re.compile(r"^\*\*(\w.*)\*\*$", re.MULTILINE)
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff]")
 _LOOKALIKES = (
     (re.compile("\r\n?|[\v\f\x85\u2028\u2029]"), "\n"),
@@ -49,7 +50,8 @@ def tidy(text: str) -> str:
     text = _COLOUR.sub("", text)
     for pattern, plain in _LOOKALIKES:
         text = pattern.sub(plain, text)
-    return _RIGHT_MARGIN.sub("", _MARGIN.sub("", _INVISIBLE.sub("", text)))
+    text = _RIGHT_MARGIN.sub("", _MARGIN.sub("", _INVISIBLE.sub("", text)))
+    return _BOLD_LINE.sub(r"\1", text)
 
 
 def unescape(text: str) -> str:

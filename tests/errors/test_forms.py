@@ -60,6 +60,7 @@ CARRIERS = {
     "windows": lambda text: text.replace("\n", "\r\n").replace(" is ", "\xa0is ") + "\r\n",
     "quoted mail": lambda text: textwrap.indent(textwrap.fill(text, 70, break_long_words=False), "> "),
     "markdown": lambda text: f"We see this:\n```\n{text}\n```\nAny idea?",
+    "bold": lambda text: f"**{' '.join(text.split())}**",
     "terraform": terraform,
     "stamped lines": lambda text: textwrap.indent(text, "[pod/a-1/app] 2026-01-02T03:04:05.6Z "),
 }

@@ -91,6 +91,7 @@ def test_every_row_has_an_example():
     [
         "",
         "panic: nil map",
+        'level=info msg="access denied to the dashboard"',
         "GET /admin: 401 Unauthorized",
         "ERROR 1045 (28000): Access denied for user 'app'@'10.0.0.1'",
         "pull access denied for app, repository does not exist",
