@@ -52,6 +52,10 @@ def word(value: str) -> str | None:
     return plain(value) if re.fullmatch(r"[\w.+*$(),-]{1,80}", value) else None
 
 
+def _account(value: str) -> str | None:
+    return value if re.fullmatch(r"[0-9]{12}", value) else None
+
+
 def _queue(value: str) -> str | None:
     return value if _SQS_URL.fullmatch(value) else word(value)
 
@@ -64,6 +68,7 @@ _VARIABLES: tuple[tuple[str, Filter], ...] = (
     (r"(HTTPS?|ALL)_PROXY", url),
     (r"(\w*_)?EXTERNAL_?ID|EXTERNAL_DNS_AWS_ASSUME_ROLE", plain),
     (r"EXTERNAL_DNS_(PROVIDER|AWS_PROFILE)|CLOUD_PROVIDER|ENABLE_NETWORK_POLICY|REGION", word),
+    (r"(AWS_)?ACCOUNT(_ID)?", _account),  # role ARNs are often put together from it
 )
 _SWITCH = re.compile(
     r"IPTABLES|NAMESPACE_RESTRICTIONS|AUTO_DISCOVER_(BASE_ARN|DEFAULT_ROLE)|USE_REGIONAL_STS_ENDPOINT"

@@ -21,6 +21,8 @@ _WORKLOADS = frozenset(("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", 
 def kind_of(obj: Fields | msgspec.Raw, kind: str = "") -> str:
     """The object's kind, or empty if idkit has no use for it. Calico's NetworkPolicy and ACK's Role are not ours."""
     head = wire.shaped(obj, wire.Head)
+    if not head.kind and not kind:
+        raise Malformed("it has no kind")
     listing = _KINDS.get(head.kind) if head.kind else _listing(kind)
     if listing is None or (head.api_version and head.api_version.rpartition("/")[0] != listing.group):
         return ""

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import Literal
 
 from idkit.snapshot.intake import allowlist
@@ -10,14 +10,16 @@ from idkit.snapshot.kube import Flag
 
 _FLAG = re.compile(r"(--?[A-Za-z][\w.-]*)(?:=(.*))?", re.DOTALL)
 _SHELL_VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
+_ASSIGNMENT = re.compile(r"(?<![\w-])(\w+)=")
 _RUN_LINE = re.compile(r"-[a-z]*c")
 _LONGEST_LINE = 131_072  # Linux refuses a longer argument
 
 
-def flags(command: Sequence[str], args: Sequence[str]) -> tuple[Flag, ...]:
+def flags(command: Sequence[str], args: Sequence[str], variables: Set[str]) -> tuple[Flag, ...]:
+    """In a shell line, $NAME of one of the container's `variables` is written as Kubernetes would: $(NAME)."""
     words = [*command, *args]
     found = []
-    for position, name, value, width in _scan(words, in_shell=False):
+    for position, name, value, width in _scan(words, variables, in_shell=False):
         field: Literal["args", "command"] = "command" if position < len(command) else "args"
         if field == "command" and position + width > len(command):
             width = 0  # its value is the first of args, so no edit of one list replaces it
@@ -25,7 +27,7 @@ def flags(command: Sequence[str], args: Sequence[str]) -> tuple[Flag, ...]:
     return tuple(found)
 
 
-def _scan(words: Sequence[str], *, in_shell: bool) -> Iterator[tuple[int, str, str | None, int]]:
+def _scan(words: Sequence[str], variables: Set[str], *, in_shell: bool) -> Iterator[tuple[int, str, str | None, int]]:
     for position, item in enumerate(words):
         if match := _FLAG.fullmatch(item):
             name, value, width = match[1], match[2], 1
@@ -36,13 +38,26 @@ def _scan(words: Sequence[str], *, in_shell: bool) -> Iterator[tuple[int, str, s
                 bare = allowlist.is_switch(name) or following.startswith("-")
                 value, width = ("true", 1) if bare else (following, 2)
             if in_shell:
-                value = _SHELL_VARIABLE.sub(lambda found: f"$({found[1] or found[2]})", value)
-            computed = in_shell and re.search("[$`]", allowlist.REFERENCE.sub("", value))
-            yield position, name, None if computed else value and keep(value), width
+                value = _without_shell(value, variables)
+            yield position, name, value and keep(value), width
         elif "-" in item and _is_shell_line(words, position):
+            unchanged = variables - set(_ASSIGNMENT.findall(item))
             for line in _commands(item):
-                for _, name, value, _ in _scan(line, in_shell=True):
+                for _, name, value, _ in _scan(line, unchanged, in_shell=True):
                     yield position, name, value, 0
+
+
+def _without_shell(value: str, variables: Set[str]) -> str | None:
+    """None where only running the script would tell."""
+
+    def rewrite(found: re.Match[str]) -> str:
+        name = found[1] or found[2]
+        return f"$({name})" if name in variables else found[0]
+
+    if value.count(")") > value.count("("):  # the end of a subshell
+        value = value.removesuffix(")")
+    value = _SHELL_VARIABLE.sub(rewrite, value)
+    return None if re.search("[$`]", allowlist.REFERENCE.sub("", value)) else value
 
 
 def _is_shell_line(words: Sequence[str], position: int) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from idkit.iam.arn import parse_arn, principal_key
 from idkit.snapshot import aws
@@ -66,8 +66,7 @@ def _principal(into: Records, raw: Fields, kind: str) -> aws.Principal:
         into.disputed.append(arn)
     if recreated:
         return record
-    longest = record.max_session or known.max_session
-    return replace(record, inline=known.inline, attached=known.attached, groups=known.groups, max_session=longest)
+    return replace(known, **{name: value for name, value in asdict(record).items() if value})
 
 
 def role(into: Records, response: Fields) -> None:
@@ -81,19 +80,28 @@ def user(into: Records, response: Fields) -> None:
 
 
 def authorization_details(into: Records, response: Fields) -> None:
-    for kind in ("Role", "User", "Group"):
-        for raw in parts(response, f"{kind}DetailList"):
+    """One entry of the wrong form doesn't cost the others: it is raised after they are taken."""
+    problems = []
+    for kind in ("Role", "User", "Group", "Policy"):
+        for raw in parts(response, "Policies" if kind == "Policy" else f"{kind}DetailList"):
             try:
-                _detail(into, raw, kind)
+                if kind == "Policy":
+                    _managed_policy(into, raw)
+                else:
+                    _detail(into, raw, kind)
             except Malformed as error:
-                raise Malformed(f"{kind.lower()} {text(raw, f'{kind}Name') or 'without a name'}: {error}") from None
-    for raw in parts(response, "Policies"):
-        arn, default = _arn(raw), text(raw, "DefaultVersionId")
-        for version in parts(raw, "PolicyVersionList"):
-            name = text(version, "VersionId")
-            if switch(version, "IsDefaultVersion") or (default and name == default):
-                updated = into.saw(raw.get("UpdateDate"))
-                into.put("policies", arn, aws.ManagedPolicy(arn, document(version.get("Document")), name, updated))
+                problems.append(f"{kind.lower()} {text(raw, f'{kind}Name') or 'without a name'}: {error}")
+    if problems:
+        raise Malformed(problems[0] + (f" (and {len(problems) - 1:,} more)" if problems[1:] else ""))
+
+
+def _managed_policy(into: Records, raw: Fields) -> None:
+    arn, default = _arn(raw), text(raw, "DefaultVersionId")
+    for version in parts(raw, "PolicyVersionList"):
+        name = text(version, "VersionId")
+        if switch(version, "IsDefaultVersion") or (default and name == default):
+            updated = into.saw(raw.get("UpdateDate"))
+            into.put("policies", arn, aws.ManagedPolicy(arn, document(version.get("Document")), name, updated))
 
 
 def _detail(into: Records, raw: Fields, kind: str) -> None:

@@ -51,7 +51,7 @@ def _mounts(raw: wire.Container) -> list[wire.VolumeMount]:
 
 
 def _container(raw: wire.Container, *, init: bool) -> kube.Container:
-    found = flags(raw.command, raw.args)
+    found = flags(raw.command, raw.args, {variable.name for variable in raw.env})
     return kube.Container(
         raw.name,
         raw.image,

@@ -28,7 +28,7 @@ class Paging(Wire, frozen=True):
 
 
 class Page(Wire, frozen=True):
-    items: list[Raw] | None = None
+    items: list[Raw] | None
     metadata: Paging | None = None
 
 
@@ -216,7 +216,9 @@ def decoded(source: Any) -> Any:
 
 def _reason(error: Exception) -> str:
     # msgspec names types and paths, never values.
-    return "it is not valid UTF-8" if isinstance(error, UnicodeError) else str(error)[:1].lower() + str(error)[1:]
+    if isinstance(error, msgspec.ValidationError):
+        return str(error)[:1].lower() + str(error)[1:]
+    return "it is not valid JSON"
 
 
 def _mended(value: Any, layout: inspect.Type, name: str) -> Any:

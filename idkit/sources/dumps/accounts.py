@@ -1,7 +1,7 @@
 """The AWS half of a dump: whose account and cluster each response is about, and which reads they amount to."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from idkit.iam.arn import Arn, account_of, parse_arn, principal_key, without_path
@@ -60,7 +60,7 @@ def _values(body: Fields, places: dict[str, str]) -> Iterator[Any]:
         yield from (item.get(field) for item in (held if isinstance(held, list) else [held]) if isinstance(item, dict))
 
 
-def _arns(values: Iterator[Any] | list[Any]) -> list[Arn]:
+def _arns(values: Iterable[Any]) -> list[Arn]:
     arns = (parse_arn(value) for value in values if isinstance(value, str))
     return [arn for arn in arns if arn and arn.account.isdecimal()]
 
@@ -93,11 +93,13 @@ class Accounts:
 
     def __init__(self, responses: list[Response], note: Callable[[str, str], None]) -> None:
         self._responses, self._note = responses, note
-        self._homes: dict[str, set[Home]] = defaultdict(set)  # by folder, as is the next
+        self._homes: dict[str, set[Home]] = defaultdict(set)  # by folder, as are the next
+        self._providers: dict[str, list[Arn]] = defaultdict(list)
         self._clusters: dict[str, set[Cluster]] = defaultdict(set)
         for _, folder, body in responses:
             self._homes[folder] |= _homes(body)
             self._clusters[folder] |= _clusters(body)
+            self._providers[folder] += _arns(_values(body, {"OpenIDConnectProviderList": "Arn"}))
         self.cluster = self._choose_cluster()
 
     def account_of(self, folder: str) -> str:
@@ -123,7 +125,7 @@ class Accounts:
             if self._is_foreign(response):
                 self._note(file, "it is about another cluster")
                 continue
-            home = _only(_homes(body) or self._homes[folder])
+            home = _only(_homes(body) or self._listers(response) or self._homes[folder])
             read = Read("failed", f"{file} holds only one page of the listing") if _is_cut(body) else Read()
             try:
                 if _is_cut(body) and "associatedAccessPolicies" in body:
@@ -151,6 +153,12 @@ class Accounts:
         for need in _described(snapshot):
             intake.mark(need)
 
+    def _listers(self, response: Response) -> set[Home]:
+        """For a described OIDC provider, the accounts that list it in its folder: a stray file doesn't matter then."""
+        issuer = response.body.get("Url")
+        name = f"oidc-provider/{issuer.removeprefix('https://')}" if isinstance(issuer, str) else None
+        return {Home(arn.account, arn.partition) for arn in self._providers[response.folder] if arn.resource == name}
+
     def _is_foreign(self, response: Response) -> bool:
         if self.cluster is None or not any(shape.of_cluster for shape in shapes_of(response.body)):
             return False
@@ -168,7 +176,7 @@ def disputed(intake: Intake) -> str:
     first, *others = dict.fromkeys(intake.disputed)
     intake.disputed.clear()
     more = f" and {len(others):,} more" if others else ""
-    return f"the dump holds differing copies of {first}{more}; remove the older file"
+    return f"it holds another, differing copy of {first}{more}; keep only the newest"
 
 
 def _listings(body: Fields, home: Home) -> Iterator[Need]:

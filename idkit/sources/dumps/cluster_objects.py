@@ -18,7 +18,7 @@ class ClusterObjects:
 
     def take(self, objects: Iterable[Any], file: str, kind: str = "") -> tuple[set[str], list[str]]:
         """The kinds that were of use, and what was wrong with any object."""
-        kinds, problems = set(), []
+        kinds, doubted, problems = set(), set(), []
         for obj in objects:
             found = ""
             try:
@@ -28,7 +28,8 @@ class ClusterObjects:
                     self._namespaces[found].add(namespace)
             except Malformed as error:
                 problems.append(str(error) if found else f"an item: {error}")
-                self.doubt({found}, f"an object in {file} can't be read")
+                doubted.add(found)
+        self.doubt(kinds if "" in doubted else doubted, f"an object in {file} can't be read")
         return kinds, problems
 
     def doubt(self, kinds: Iterable[str], why: str) -> None:

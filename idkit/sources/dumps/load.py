@@ -11,7 +11,6 @@ from idkit.problems import IdkitError
 from idkit.snapshot import store
 from idkit.snapshot.intake import Intake, Malformed, wire
 from idkit.snapshot.intake.core import kind_of
-from idkit.snapshot.intake.values import too_deep
 from idkit.snapshot.model import Origin, Snapshot
 from idkit.sources.dumps.accounts import Accounts, Response, disputed, is_response
 from idkit.sources.dumps.cluster_objects import ClusterObjects
@@ -122,8 +121,14 @@ class _Dump:
         if not isinstance(body, dict):
             return False
         if body.get("format") == store.FORMAT:
-            self.saved[file] = store.loads(bytes(found) if isinstance(found, msgspec.Raw) else _encoded(found))
-        elif "cells" in body and "nbformat" in body:
+            self.saved[file] = store.loads(
+                bytes(found) if isinstance(found, msgspec.Raw) else msgspec.json.encode(found)
+            )
+            return True
+        # Not an else-branch: YAML outputs that were appended to one file read as one object.
+        if from_aws := is_response(body):
+            self._responses.append(Response(file, file.rpartition("/")[0], body))
+        if "cells" in body and "nbformat" in body:
             self.saved[file] = store.from_notebook(body)
         elif isinstance(body.get("items"), list) and (body.get("kind") or body.get("apiVersion")):
             return self._take_list(file, body)
@@ -133,10 +138,8 @@ class _Dump:
             kinds = self._take_objects(file, [found])
             self._loose |= kinds
             return bool(kinds) or None
-        elif is_response(body):
-            self._responses.append(Response(file, file.rpartition("/")[0], body))
         else:
-            return False
+            return from_aws
         return True
 
     def _take_list(self, file: str, body: Mapping[str, Any]) -> bool | None:
@@ -156,7 +159,8 @@ class _Dump:
         kinds, problems = self._objects.take(objects, file, kind)
         for problem in problems:
             self._note(file, f"left out {problem}")
-        self._object_folders.add(file.rpartition("/")[0])
+        if kinds:
+            self._object_folders.add(file.rpartition("/")[0])
         return kinds
 
     def finish(self, origin: Origin) -> Snapshot:
@@ -190,16 +194,9 @@ def _outline(found: Any) -> Any:
     return msgspec.structs.asdict(outline) | {"apiVersion": outline.api_version}
 
 
-def _encoded(found: Any) -> bytes:
-    try:
-        return msgspec.json.encode(found)
-    except RecursionError:
-        raise too_deep() from None
-
-
 def _item_kind(body: Mapping[str, Any]) -> str:
     """The items of the API server's own PodList don't repeat their kind."""
     kind = body.get("kind")
-    if not isinstance(kind, str):
+    if not isinstance(kind, str) or kind in ("", "List"):
         return ""
-    return kind_of({"kind": kind.removesuffix("List"), "apiVersion": body.get("apiVersion")})
+    return kind_of({"kind": kind.removesuffix("List"), "apiVersion": body.get("apiVersion")}) or kind

@@ -1,0 +1,88 @@
+import base64
+import gzip
+import json
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from idkit.problems import IdkitError
+from idkit.snapshot import store
+from idkit.snapshot.model import Origin, Snapshot
+
+# Stands for the files that people have saved. Never write it anew: a later format gets a fixture of its own.
+VERSION_1 = Path(__file__).with_name("version-1.json").read_bytes()
+
+
+@pytest.fixture
+def snapshot():
+    return store.loads(VERSION_1)
+
+
+def notebook(*packed):
+    outputs = [{"output_type": "display_data", "metadata": {"idkit": {"snapshot": each}}} for each in packed]
+    return {"nbformat": 4, "cells": [{"outputs": outputs}, {"outputs": [{"metadata": None}, 3]}, {"source": ""}]}
+
+
+def test_version_1_opens_whole(snapshot):
+    saved = json.loads(VERSION_1)
+    assert [name for name in Snapshot.__struct_fields__ if not getattr(snapshot, name)] == []
+    assert json.loads(store.dumps(snapshot)) == saved
+    assert (saved["format"], saved["version"]) == ("idkit-snapshot", 1)
+
+
+def test_round_trips(snapshot, tmp_path):
+    store.save(snapshot, tmp_path / "s.json")
+    assert store.loads((tmp_path / "s.json").read_bytes()) == store.unpack(store.pack(snapshot)) == snapshot
+    assert store.loads(store.dumps(Snapshot())) == Snapshot()
+
+
+def test_packing_leaves_out_the_time_and_the_system(snapshot):
+    assert base64.b64decode(store.pack(snapshot))[:10] == b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
+
+
+def test_loaded_replicas_share_one_spec(snapshot):
+    pod = snapshot.pods["web/api-1"]
+    pods = store.loads(store.dumps(snapshot.plus(pods={"web/api-2": msgspec.structs.replace(pod, name="api-2")}))).pods
+    assert pods["web/api-1"].spec is pods["web/api-2"].spec
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2, "pods": "another form", "new": 1}, "version 2, which is newer.*Upgrade"),
+        ({"version": "1"}, "damaged: its version"),
+        ({"format": "other"}, "not an idkit snapshot"),
+        ({"pods": {"a/b": {"name": "b"}}}, r"damaged.*\$\.pods"),
+        ({"podz": {}}, "unknown field 'podz'"),
+    ],
+)
+def test_refusals(change, message):
+    with pytest.raises(IdkitError, match=message):
+        store.loads(json.dumps(json.loads(VERSION_1) | change))
+
+
+@pytest.mark.parametrize("data", [b"", VERSION_1[:900], b"[]", b'{"\xff": 1}', b'{"a":' + b"[" * 100_000])
+def test_damaged_files(data):
+    with pytest.raises(IdkitError, match="damaged"):
+        store.loads(data)
+
+
+def test_damaged_packs(snapshot):
+    packed = store.pack(snapshot)
+    for text in (packed[:200], packed[:201], packed[:300] + "AAAA" + packed[304:], "é", ""):
+        with pytest.raises(IdkitError, match="damaged"):
+            store.unpack(text)
+
+
+def test_a_pack_past_the_limit(monkeypatch):
+    monkeypatch.setattr(store, "MAX_UNPACKED", 2**20)
+    with pytest.raises(IdkitError, match="limit of 1 MiB"):
+        store.unpack(base64.b64encode(gzip.compress(b" " * 2**21)).decode())
+
+
+def test_the_last_evidence_of_a_notebook_counts():
+    first, last = (store.pack(Snapshot(Origin(label=label))) for label in ("first", "last"))
+    assert store.from_notebook(notebook(first, last)).origin.label == "last"
+    with pytest.raises(IdkitError, match="holds no evidence"):
+        store.from_notebook(notebook())
