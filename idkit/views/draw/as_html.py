@@ -19,9 +19,9 @@ _RULE = "1px solid rgba(128,128,128,0.28)"
 _SHADE = "rgba(128,128,128,0.11)"
 _MUTED = "opacity:0.75;font-size:12px"
 _GAP = "margin:8px 0"
-_CODE = f"{_MONO};font-size:0.9em;color:inherit;white-space:pre-wrap;border-radius:4px"
+_CODE = f"{_MONO};font-size:0.9em;white-space:pre-wrap;border-radius:4px"
 _CELL = "text-align:left;vertical-align:top;border:0;max-width:none;padding:4px 14px 4px 0"
-_TABLE = "border-collapse:collapse;table-layout:auto;margin:0;border:0;font-size:13px;color:inherit"
+_TABLE = "border-collapse:collapse;table-layout:auto;margin:0;border:0;font-size:13px"
 _ROW = "background-color:transparent"  # JupyterLab would stripe it
 _LONG_WORD = re.compile(r"\S{32,}")
 _JOINT = re.compile(r"(?<=/)(?!/)|(?<=\d{12}:)")
@@ -202,7 +202,7 @@ def _code(code: b.Code) -> str:
         lines = [_diff_line(line) for line in lines]
     elif code.language in ("bash", "hcl", "yaml"):
         lines = [_span("opacity:0.75", line) if line.lstrip().startswith("#") else line for line in lines]
-    shape = f"{_GAP};padding:8px 10px;border:0;border-radius:6px;background-color:{_SHADE};color:inherit"
+    shape = f"{_GAP};padding:8px 10px;border:0;border-radius:6px;background-color:{_SHADE}"
     text = f"{_MONO};font-size:12px;line-height:1.5;white-space:pre-wrap;word-break:normal;overflow-wrap:break-word"
     return f'<pre style="{shape};{text}">' + "\n".join(lines) + "</pre>"
 

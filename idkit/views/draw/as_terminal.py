@@ -111,7 +111,7 @@ class _Pen(NamedTuple):
     def picture(self, picture: b.Picture) -> Iterator[str]:
         for index, box in enumerate(picture.boxes):
             if index:
-                yield from self.lines(plain(box.arrow), _DIM, "↓ ", _DIM)
+                yield from self.lines(plain(box.arrow), _DIM, "↓ ")
             text = one_line(f"{box.kind} {box.name}") + (box.detail and f" ({plain(box.detail)})")
             text += "" if box.state == "ok" else f": {outcome(box)}"
             yield from self.marked(box.state, text, _BOLD if box.state == "broken" else "")
