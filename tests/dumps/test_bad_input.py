@@ -38,6 +38,8 @@ def beside_a_good_file(tmp_path, content):
         (json.dumps(raw.details(raw.role()))[:150], "cut short"),
         ('{"a": hunter2, "b": "long enough"}', "not valid JSON at line 1, column 7"),
         ('{"a": "\\ud800"}', "not valid JSON"),
+        ('{"a": 1,}', "not valid JSON at line 1"),
+        ('{"a": NaN}', "NaN"),
         ("a: b\n c: hunter2", "not valid YAML at line 2"),
         ("kind: {{ .Values.kind }}", "template"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "not text"),

@@ -57,11 +57,24 @@ def test_a_windows_code_page(tmp_path):
         "".join(f"\ufeff{pretty(each)}" for each in DOCUMENTS),
         "".join(f"---\n{pretty(each)}" for each in DOCUMENTS),
         "".join(f"$ kubectl get\nWarning: deprecated\n{pretty(each)}" for each in DOCUMENTS),
+        f"// saved on Monday\n```json\n{pretty(LOOSE[0])}```\n" + "".join(map(pretty, LOOSE[1:])),
+        f"```yaml\n{yaml.safe_dump_all(LOOSE)}```\n",
         pretty(LOOSE),
         yaml.safe_dump_all([None, *LOOSE]),
         "".join(map(yaml.safe_dump, [*(raw.listing(each) for each in raw.cluster_objects()), *raw.responses()])),
     ],
-    ids=["appended", "compact", "boms", "dashes", "transcript", "array", "yaml", "appended yaml"],
+    ids=[
+        "appended",
+        "compact",
+        "boms",
+        "dashes",
+        "transcript",
+        "fenced",
+        "fenced yaml",
+        "array",
+        "yaml",
+        "appended yaml",
+    ],
 )
 def test_everything_in_one_file(tmp_path, content):
     (tmp_path / "dump").write_bytes(content.encode())

@@ -61,7 +61,7 @@ def _egress(rule: Fields) -> kube.Egress:
 
 def _port(raw: Fields) -> kube.Port:
     name = text(raw, "port")
-    port = number(raw, "port") if name.isdecimal() else name or None
+    port = number(raw, "port") if name.removesuffix(".0").isdecimal() else name or None
     return kube.Port(text(raw, "protocol") or "TCP", port, number(raw, "endPort"))
 
 

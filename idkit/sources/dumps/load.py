@@ -105,10 +105,10 @@ class _Dump:
             self._note(file, str(error).rstrip("."))
             if not isinstance(error, Stray):
                 self._objects.doubt(self._loose, f"only the start of {file} can be read")
-        if False in used:
-            self._note(file, f"{used.count(False)} of its documents were not recognised" if any(used) else _UNKNOWN)
+        if any(used) and False in used:
+            self._note(file, f"{used.count(False):,} of its {len(used):,} documents can't be recognised")
         elif not any(used) and file not in self._notes:
-            self._note(file, "it holds no object of a kind that idkit reads")
+            self._note(file, _UNKNOWN if False in used else "it holds no object of a kind that idkit reads")
         if self._intake.disputed:
             self._note(file, disputed(self._intake))
 

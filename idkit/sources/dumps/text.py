@@ -20,8 +20,10 @@ _BOMS = (
 _STARTS_AS_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[{\]\[])')
 _JSON_LINE = re.compile(r'^\{\s*"', re.MULTILINE)
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
+_UNFINISHED = re.compile(r"[\w.\\+-]{0,6}\s*\Z")
+_FENCE = re.compile(rb"(?m)^```\w*\r?$")
 _BETWEEN = re.compile(r"(?:[\s\ufeff\x1a]+|---|#[^\n]*)*+")
-_HARMLESS_LINE = re.compile(r"\s*($|---|#|Warning:|[$%>+] |PS [^>]*>|\S+[$#%] (kubectl|aws) )")
+_HARMLESS_LINE = re.compile(r"\s*($|---|#|//|```|Warning:|[$%>+] |PS [^>]*>|\S+[$#%] (kubectl|aws) )")
 
 
 def _encoding(head: bytes) -> str:
@@ -70,13 +72,15 @@ def documents(data: bytes) -> Iterator[Any]:
     else:
         from idkit.snapshot.intake.yaml_text import yaml_documents
 
-        # Joining files leaves their BOMs in the middle.
-        yield from (found for found in yaml_documents(data.replace(codecs.BOM_UTF8, b"")) if found is not None)
+        # Joining files leaves their BOMs in the middle, and copying from a chat its fences.
+        source = _FENCE.sub(b"---", data.replace(codecs.BOM_UTF8, b""))
+        yield from (found for found in yaml_documents(source) if found is not None)
 
 
 def _json_stream(source: str) -> Iterator[msgspec.Raw]:
     """Outputs in a row, perhaps with prompts, warnings or the errors of failed commands between them."""
-    finder = json.JSONDecoder(object_pairs_hook=len)  # only finds each document's end, and keeps nothing
+    # It only finds each document's end, and keeps nothing. int refuses NaN and Infinity, as JSON does.
+    finder = json.JSONDecoder(object_pairs_hook=len, parse_constant=int)
     position, stray = 0, None
     while (between := _BETWEEN.match(source, position)) and (position := between.end()) < len(source):
         if source[position] not in "{[":
@@ -88,11 +92,11 @@ def _json_stream(source: str) -> Iterator[msgspec.Raw]:
             try:
                 end = finder.raw_decode(source, position)[1]
             except json.JSONDecodeError as error:
-                if error.msg.startswith("Unterminated") or len(source.rstrip()) - error.pos < 6:
+                if error.msg.startswith("Unterminated") or _UNFINISHED.match(source, error.pos):
                     raise Malformed(f"its JSON is cut short at line {error.lineno}") from None
                 raise Malformed(f"it is not valid JSON at line {error.lineno}, column {error.colno}") from None
             except ValueError:
-                raise Malformed("it holds a number with too many digits") from None
+                raise Malformed("it holds NaN, Infinity or an overlong number, which is not valid JSON") from None
             except RecursionError:
                 raise too_deep() from None
             yield msgspec.Raw(source[position:end].encode())
