@@ -60,7 +60,9 @@ def policies_of(evidence: Evidence, caller: Caller, resource: Policy | None, res
     identity = identity_policies(evidence, caller.arn) if not caller.arn.endswith(":root") else ()
     boundary = _managed(evidence, principal.boundary, principal.arn) if principal and principal.boundary else None
     session = Policy("the association's session policy", caller.session_policy) if caller.session_policy else None
-    return Policies(identity, resource, boundary, session, _scps(evidence, caller.account), rcps(evidence, resource_account))
+    return Policies(
+        identity, resource, boundary, session, _scps(evidence, caller.account), rcps(evidence, resource_account)
+    )
 
 
 @remembered
@@ -70,12 +72,16 @@ def identity_policies(evidence: Evidence, arn: str) -> tuple[Policy, ...]:
         if principal or evidence.exists(arn) is None:
             evidence.has(Need("permissions", without_path(arn)))
         return (Policy(f"the policies of {name_of(arn)}", None, holder=arn),)
-    found = [Policy(f"inline policy {name}", document, holder=principal.arn) for name, document in principal.inline.items()]
+    found = [
+        Policy(f"inline policy {name}", document, holder=principal.arn) for name, document in principal.inline.items()
+    ]
     found += [_managed(evidence, attached, principal.arn) for attached in principal.attached]
     for name in principal.groups:
         group = f"arn:{partition_of(arn)}:iam::{account_of(arn)}:group/{name}"
         read = principal_key(group) in evidence.snapshot.principals
-        found += identity_policies(evidence, group) if read else [Policy(f"the policies of group {name}", None, holder=arn)]
+        found += (
+            identity_policies(evidence, group) if read else [Policy(f"the policies of group {name}", None, holder=arn)]
+        )
     return tuple(found)
 
 
@@ -83,7 +89,11 @@ def need_for(policy: Policy) -> Need:
     """The read that would give an unread policy."""
     if policy.arn:
         return Need("policy", policy.arn)
-    return Need("permissions", without_path(policy.holder)) if ":iam:" in policy.holder else Need("resource", policy.holder)
+    return (
+        Need("permissions", without_path(policy.holder))
+        if ":iam:" in policy.holder
+        else Need("resource", policy.holder)
+    )
 
 
 def _managed(evidence: Evidence, arn: str, holder: str) -> Policy:

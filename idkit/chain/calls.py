@@ -58,7 +58,9 @@ def make_call(evidence: Evidence, caller: Caller, action: Action) -> Call:
 
 def _holder(arn: Arn) -> str:
     """What holds the policy: for an object, its bucket."""
-    return str(arn._replace(resource=arn.resource.partition("/")[0]) if arn.service == "s3" and not arn.account else arn)
+    return str(
+        arn._replace(resource=arn.resource.partition("/")[0]) if arn.service == "s3" and not arn.account else arn
+    )
 
 
 def _resource(evidence: Evidence, arn: Arn, action: str) -> tuple[str, Policy | None, Mapping[str, str] | None]:
@@ -94,7 +96,9 @@ def _unread_policy(evidence: Evidence, arn: Arn, own_account: bool) -> Policy | 
     if not own_account:
         return Policy(f"the policy of {holder}", None, holder=holder)
     if arn.service == "kms":
-        evidence.caveats[f"the policy and grants of {holder}"] = "Taken to be the default, which lets IAM policies decide."
+        evidence.caveats[f"the policy and grants of {holder}"] = (
+            "Taken to be the default, which lets IAM policies decide."
+        )
         root = f"arn:{arn.partition}:iam::{arn.account}:root"
         default = {"Effect": "Allow", "Principal": {"AWS": root}, "Action": "kms:*", "Resource": "*"}
         return Policy("the default key policy (assumed)", {"Statement": default}, holder=holder)

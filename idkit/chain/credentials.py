@@ -130,7 +130,9 @@ def _metadata(variables: Variables, place: Place) -> Credentials:
         return Credentials("kube2iam", role, needs=host.needs)
     reaches = reaches_imds(host, place.spec)
     if reaches is None:
-        return Credentials("unknown", why="whether it reaches the node's metadata service isn't known", needs=host.needs)
+        return Credentials(
+            "unknown", why="whether it reaches the node's metadata service isn't known", needs=host.needs
+        )
     if not reaches:
         return Credentials("none", why=host.barrier or "the metadata service is out of reach")
     return Credentials("node-role", host.role, needs=host.needs if host.role is None else ())
@@ -147,4 +149,6 @@ def _token(spec: PodSpec, container: Container, path: str | None) -> Token | Non
         return Token("token", API_AUDIENCE) if path == _API_TOKEN else None
     inside = posixpath.normpath(posixpath.join(mount.sub_path, path[len(posix(mount.path).rstrip("/")) + 1 :]))
     tokens = (token for volume in spec.volumes if volume.name == mount.volume for token in volume.tokens)
-    return next((Token(t.path, t.audience or API_AUDIENCE) for t in tokens if posixpath.normpath(t.path) == inside), None)
+    return next(
+        (Token(t.path, t.audience or API_AUDIENCE) for t in tokens if posixpath.normpath(t.path) == inside), None
+    )

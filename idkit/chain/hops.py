@@ -86,7 +86,9 @@ def provider_arn(evidence: Evidence, role: str) -> str:
 @remembered
 def web_identity_hop(evidence: Evidence, namespace: str, service_account: str, role: str, audience: str) -> Hop:
     provider = provider_arn(evidence, role)
-    hop = Hop("web-identity", Step(role), Requester("Federated", provider), None, (namespace, service_account), audience)
+    hop = Hop(
+        "web-identity", Step(role), Requester("Federated", provider), None, (namespace, service_account), audience
+    )
     claims = {f"{evidence.issuer}:sub": subject_of(namespace, service_account), f"{evidence.issuer}:aud": audience}
     _find_target(evidence, hop)
     hop.session = Caller(role, hop.target, "irsa", claims={**claims, "aws:FederatedProvider": provider})

@@ -143,3 +143,12 @@ def _common(evidence: Evidence, selector: tuple[tuple[str, str], ...]) -> Host:
 
 def reaches_imds(host: Host, spec: PodSpec) -> Tri:
     return host.imds_on_host if spec.host_network else host.imds
+
+
+@remembered
+def node_roles(evidence: Evidence) -> frozenset[str]:
+    """The roles of the cluster's nodes and node groups."""
+    snapshot = evidence.snapshot
+    quiet = Evidence(snapshot)  # asking this is no reason to read every node's instance
+    roles = {_role(quiet, node, snapshot.instances.get(instance_id(node)))[0] for node in snapshot.nodes.values()}
+    return frozenset(role for role in roles | {group.role for group in snapshot.nodegroups.values()} if role)

@@ -80,7 +80,9 @@ def namespace_allows(evidence: Evidence, proxy: Proxy, namespace: str, role: str
         listed = json.loads(space.annotations.get(ALLOWED_ROLES, "[]"))
     except ValueError:
         return False
-    patterns = [proxy.arn(pattern) for pattern in listed if isinstance(pattern, str)] if isinstance(listed, list) else []
+    patterns = (
+        [proxy.arn(pattern) for pattern in listed if isinstance(pattern, str)] if isinstance(listed, list) else []
+    )
     return any_of(_search(pattern, role) if proxy.regexp else matches(pattern, role) for pattern in patterns)
 
 

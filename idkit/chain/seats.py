@@ -7,7 +7,7 @@ from idkit.chain.evidence import Evidence, remembered
 from idkit.chain.hosts import Host, host_of, likely_host
 from idkit.chain.kube2iam import Proxy, metadata_proxy
 from idkit.chain.units import Unit
-from idkit.chain.variables import Variables
+from idkit.chain.variables import AGENT_URI, ROLE, Variables
 from idkit.chain.webhook import (
     INJECTIONS,
     Wiring,
@@ -74,14 +74,16 @@ def running_seats(evidence: Evidence, unit: Unit) -> list[Seat]:
         if key not in groups:
             groups[key] = Place(pod.namespace, pod.spec, pod.annotations, host, proxy), []
         groups[key][1].append(pod)
-    return [seat for place, pods in groups.values() for seat in _seats(evidence, unit, place, pods[0].labels, pods, True)]
+    return [
+        seat for place, pods in groups.values() for seat in _seats(evidence, unit, place, pods[0].labels, pods, True)
+    ]
 
 
 @remembered
 def next_seats(evidence: Evidence, unit: Unit) -> list[Seat]:
     """The next pod, on each kind of node that the workload runs on."""
     template = next_template(unit)
-    spec = admit(evidence, unit.namespace, template)
+    spec = unit.newest.spec if _wired_by_the_unread(evidence, unit) else admit(evidence, unit.namespace, template)
     places: dict[tuple[Host, Proxy | None], list[Pod]] = {}
     for seat in running_seats(evidence, unit):
         stays = seat.spec.node_selector == spec.node_selector and not seat.pods[0].terminating
@@ -106,6 +108,15 @@ def next_template(unit: Unit) -> Template:
     return Template(before_admission(pod.spec), pod.labels, pod.annotations)
 
 
+def _wired_by_the_unread(evidence: Evidence, unit: Unit) -> bool:
+    """Whether the newest pod shows wiring that an unread association or service account would explain."""
+    wiring = wiring_of(evidence, unit.namespace, unit.service_account)
+    if not unit.pods or not wiring.needs or wiring.association:
+        return False
+    names = {env.name for container in unit.newest.spec.containers for env in container.env}
+    return any({"associations": AGENT_URI, "serviceaccounts": ROLE}[need.what] in names for need in wiring.needs)
+
+
 def went_through_webhook(spec: PodSpec) -> bool:
     return any(volume.name == injection.volume for volume in spec.volumes for injection in INJECTIONS.values())
 
@@ -126,3 +137,17 @@ def _seats(
         Seat(evidence, unit, place, labels, container, credentials_of(evidence, place, container), pods, running)
         for container in place.spec.containers
     ]
+
+
+_SIDECARS = ("istio-proxy", "linkerd-proxy", "envoy", "consul-dataplane", "vault-agent", "daprd", "kube-rbac-proxy")
+
+
+def main_seat(seats: list[Seat]) -> Seat:
+    """The container that people mean when they name the workload."""
+
+    def rank(seat: Seat) -> tuple[bool, ...]:
+        name = seat.container.name
+        named = name in seat.unit.name or seat.unit.name in name
+        return seat.container.init, name in _SIDECARS, seat.skipped, not seat.container.flags, not named
+
+    return min(seats, key=rank)

@@ -58,7 +58,9 @@ def from_principal(evidence: Evidence, arn: str) -> Walk:
 
 def from_token(seat: Seat, namespace: str, service_account: str, role: str, audience: str) -> Walk:
     """A controller in this seat exchanges a service account's token itself."""
-    return Walk(seat.evidence, seat, None, (web_identity_hop(seat.evidence, namespace, service_account, role, audience),))
+    return Walk(
+        seat.evidence, seat, None, (web_identity_hop(seat.evidence, namespace, service_account, role, audience),)
+    )
 
 
 def from_seat(seat: Seat) -> Walk:

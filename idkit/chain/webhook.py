@@ -37,7 +37,9 @@ class Injection(NamedTuple):
 
 
 INJECTIONS = {
-    "irsa": Injection((ROLE, TOKEN_FILE), "aws-iam-token", "/var/run/secrets/eks.amazonaws.com/serviceaccount", "token"),
+    "irsa": Injection(
+        (ROLE, TOKEN_FILE), "aws-iam-token", "/var/run/secrets/eks.amazonaws.com/serviceaccount", "token"
+    ),
     "pod-identity": Injection(
         (AGENT_URI, AGENT_TOKEN_FILE),
         "eks-pod-identity-token",
@@ -92,7 +94,9 @@ def bypasses(evidence: Evidence, namespace: str, labels: Mapping[str, str]) -> b
     if hook is None:
         return SKIP_LABEL in labels
     space = evidence.snapshot.namespaces.get(namespace)
-    inside = space is None or selects(hook.namespace_selector, {"kubernetes.io/metadata.name": namespace} | space.labels)
+    inside = space is None or selects(
+        hook.namespace_selector, {"kubernetes.io/metadata.name": namespace} | space.labels
+    )
     return not (inside and selects(hook.object_selector, labels))
 
 
@@ -108,7 +112,9 @@ def admit(evidence: Evidence, namespace: str, template: Template) -> PodSpec:
         return spec
     injection, skipped = INJECTIONS[wiring.mode], skipped_containers(template.annotations)
     first = wiring.annotated if wiring.mode == "irsa" else f"http://{AGENT_ADDRESS}/v1/credentials"
-    containers = tuple(c if c.name in skipped else _inject(c, injection, first, evidence.region) for c in spec.containers)
+    containers = tuple(
+        c if c.name in skipped else _inject(c, injection, first, evidence.region) for c in spec.containers
+    )
     volumes = spec.volumes
     if all(volume.name != injection.volume for volume in volumes):
         volumes += (Volume(injection.volume, "projected", (Token(injection.file, wiring.audience),)),)

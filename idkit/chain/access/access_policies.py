@@ -23,7 +23,10 @@ _STATUS = {
     "networking.k8s.io": "ingresses/status",
     "policy": "poddisruptionbudgets/status",
 }
-_INSIDE = {"": "secrets pods/attach pods/exec pods/portforward pods/proxy services/proxy", "apps": "deployments/rollback"}
+_INSIDE = {
+    "": "secrets pods/attach pods/exec pods/portforward pods/proxy services/proxy",
+    "apps": "deployments/rollback",
+}
 
 
 def _rules(verbs: tuple[str, ...], *tables: dict[str, str]) -> tuple[RbacRule, ...]:

@@ -33,7 +33,9 @@ class Entrance:
         caller = self.caller
         default = caller.arn
         if caller.is_role:
-            default = f"arn:{partition_of(caller.arn)}:sts::{caller.account}:assumed-role/{caller.name}/{{{{SessionName}}}}"
+            default = (
+                f"arn:{partition_of(caller.arn)}:sts::{caller.account}:assumed-role/{caller.name}/{{{{SessionName}}}}"
+            )
         given = self.entry.username if self.entry else self.row.username if self.row else ""
         return self._filled(given or default)
 

@@ -41,7 +41,10 @@ def authorize(evidence: Evidence, entrance: Entrance, operation: Operation) -> A
 
 
 def by_rbac(evidence: Evidence, username: str, groups: tuple[str, ...], operation: Operation) -> Authorization:
-    listings = [Need("clusterrolebindings"), *([Need("rolebindings", operation.namespace)] if operation.namespace else [])]
+    listings = [
+        Need("clusterrolebindings"),
+        *([Need("rolebindings", operation.namespace)] if operation.namespace else []),
+    ]
     needs = [need for need in listings if not evidence.has(need)]
     grants = []
     for binding in evidence.snapshot.bindings.values():
@@ -57,7 +60,9 @@ def by_rbac(evidence: Evidence, username: str, groups: tuple[str, ...], operatio
         listing = Need("roles", home) if home else Need("clusterroles")
         if role is None and not evidence.has(listing):
             needs.append(listing)
-        grants.append(Grant(title, all_of((bound, any(_covers(rule, operation) for rule in (role.rules if role else ()))))))
+        grants.append(
+            Grant(title, all_of((bound, any(_covers(rule, operation) for rule in (role.rules if role else ())))))
+        )
     return Authorization(operation, grants, needs)
 
 
@@ -84,6 +89,8 @@ def _covers(rule: RbacRule, operation: Operation) -> bool:
         path = operation.resource
         return any(url == path or (url.endswith("*") and path.startswith(url.rstrip("*"))) for url in rule.urls)
     # Without a group to go by, a rule that lists the custom resource by name is taken to mean it.
-    in_group = {"*", operation.group} & set(rule.groups) or (operation.group is None and operation.path in rule.resources)
+    in_group = {"*", operation.group} & set(rule.groups) or (
+        operation.group is None and operation.path in rule.resources
+    )
     spellings = {"*", operation.path, *([f"*/{operation.subresource}"] if operation.subresource else [])}
     return bool(in_group and spellings & set(rule.resources)) and (not rule.names or operation.name in rule.names)

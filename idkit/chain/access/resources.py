@@ -73,4 +73,6 @@ def parse_operation(verb: str, resource: str, namespace: str) -> Operation:
         plural, group, namespaced = _KNOWN[plural]
         namespace = namespace if namespaced else ""
     subresource, name = (rest, "") if rest in _SUBRESOURCES else ("", rest)
-    return Operation(verb.lower(), plural, "*" if plural == "*" and group is None else group, subresource, name, namespace)
+    return Operation(
+        verb.lower(), plural, "*" if plural == "*" and group is None else group, subresource, name, namespace
+    )

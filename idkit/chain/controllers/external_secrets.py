@@ -43,7 +43,9 @@ def routes(evidence: Evidence) -> Iterator[Route]:
 def _by_token(evidence: Evidence, route: Route, store: Custom, ref: dict[str, Any], steps: list[Step]) -> Route:
     namespace, name = store.namespace or text(ref, "namespace"), text(ref, "name")
     if not namespace:
-        return replace(route, note="It uses a service account of each ExternalSecret's own namespace, and isn't checked.")
+        return replace(
+            route, note="It uses a service account of each ExternalSecret's own namespace, and isn't checked."
+        )
     account, listing = evidence.service_account(namespace, name), Need("serviceaccounts", namespace)
     if account is None and not evidence.has(listing):
         return replace(route, unknown=f"service account {namespace}/{name} wasn't read", needs=(listing,))

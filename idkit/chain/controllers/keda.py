@@ -186,7 +186,9 @@ def _walk(route: Route, operator: Seat, choice: _Choice) -> Route:
     credentials = operator.credentials
     attempt: Walk | None = None
     if choice.role and choice.token_first and credentials.source == "irsa" and credentials.token:
-        attempt = from_token(operator, operator.namespace, operator.service_account, choice.role, credentials.token.audience)
+        attempt = from_token(
+            operator, operator.namespace, operator.service_account, choice.role, credentials.token.audience
+        )
         if attempt.works:
             return replace(route, walk=attempt)
     if credentials.source == "static-keys":

@@ -21,7 +21,9 @@ SCALERS = {  # trigger type → (action, the metadata field that names the resou
 _QUEUE_URL = re.compile(r"https?://[^/]+/(\d{12})/([^/]+)/?")
 
 
-def scaler_actions(kind: str, metadata: dict[str, Any], env: Variables | None, caller: str, region: str) -> list[Action]:
+def scaler_actions(
+    kind: str, metadata: dict[str, Any], env: Variables | None, caller: str, region: str
+) -> list[Action]:
     region = text(metadata, "awsRegion") or region
     actions = []
     for action, field, form in SCALERS[kind]:

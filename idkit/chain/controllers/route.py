@@ -69,6 +69,10 @@ def controller_seat(evidence: Evidence, is_it: Callable[[Container], bool], list
 def without_controller(evidence: Evidence, route: Route) -> Route:
     """The route of an object whose controller isn't in the snapshot."""
     if evidence.snapshot.has_read(Need("pods")):
-        return Route(route.controller, route.subject, route.what, note=f"{route.controller} doesn't run in this cluster.")
+        return Route(
+            route.controller, route.subject, route.what, note=f"{route.controller} doesn't run in this cluster."
+        )
     unknown = f"{route.controller}'s own pod, which makes the calls, wasn't read"
-    return Route(route.controller, route.subject, route.what, unknown=unknown, needs=(Need("pods"),), serves=route.serves)
+    return Route(
+        route.controller, route.subject, route.what, unknown=unknown, needs=(Need("pods"),), serves=route.serves
+    )

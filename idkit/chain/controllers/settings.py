@@ -23,7 +23,11 @@ _FOR_AWS = {  # image → what it is
     "aws-fsx-csi-driver": "the FSx CSI controller",
     "aws-gateway-controller": "the AWS Gateway API controller",
 }
-_PROVIDER_FLAGS = {"external-dns": "--provider", "cluster-autoscaler": "--cloud-provider", "escalator": "--cloud-provider"}
+_PROVIDER_FLAGS = {
+    "external-dns": "--provider",
+    "cluster-autoscaler": "--cloud-provider",
+    "escalator": "--cloud-provider",
+}
 
 
 def role_settings(seat: Seat) -> Iterator[tuple[Flag | Env, str | None]]:

@@ -1,0 +1,82 @@
+"""The narrowest statements that let one caller in, and edits that keep the rest of a policy as it was."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from idkit.chain.evidence import Evidence
+from idkit.chain.hops import ASSUME, POD_SERVICE, TAG_SESSION, WEB_IDENTITY, Hop, provider_arn, subject_of
+from idkit.changes.model import InlinePolicyEdit, TrustEdit
+from idkit.iam.document import VERSION, Statement, statements
+from idkit.snapshot.aws import Principal
+from idkit.snapshot.record import Document
+
+POLICY_NAME = "idkit"
+
+
+def one_or_many(values: Sequence[str]) -> str | list[str]:
+    return values[0] if len(values) == 1 else list(values)
+
+
+def irsa_statement(evidence: Evidence, role: str, namespace: str, service_account: str, audience: str) -> Statement:
+    claims = {f"{evidence.issuer}:aud": audience, f"{evidence.issuer}:sub": subject_of(namespace, service_account)}
+    return _allow({"Federated": provider_arn(evidence, role)}, [WEB_IDENTITY], {"StringEquals": claims})
+
+
+def pod_identity_statement(evidence: Evidence, namespace: str, accounts: Sequence[str], tags: bool = True) -> Statement:
+    """Without session tags, the cluster is all that the trust can be scoped to."""
+    scope = {
+        "aws:RequestTag/eks-cluster-arn": evidence.cluster_arn,
+        "aws:RequestTag/kubernetes-namespace": namespace,
+        "aws:RequestTag/kubernetes-service-account": one_or_many(accounts),
+    }
+    condition = {"StringEquals": scope} if tags else {"ArnEquals": {"aws:SourceArn": evidence.cluster_arn}}
+    return _allow({"Service": POD_SERVICE}, [ASSUME, TAG_SESSION], condition)
+
+
+def assume_statement(caller: str, actions: Sequence[str], condition: dict[str, Any] | None = None) -> Statement:
+    return _allow({"AWS": caller}, actions, condition)
+
+
+def statement_for(evidence: Evidence, hop: Hop) -> Statement:
+    """What the role's trust policy needs for this hop."""
+    namespace, name = hop.service_account
+    if hop.kind == "web-identity":
+        return irsa_statement(evidence, hop.role, namespace, name, hop.audience)
+    if hop.kind == "pod-identity":
+        return pod_identity_statement(evidence, namespace, [name], tags=bool(hop.session.tags))
+    sent = hop.step.external_id
+    condition = {"StringEquals": {"sts:ExternalId": sent}} if isinstance(sent, str) else None
+    return assume_statement(hop.requester.name, list(hop.decisions) or [ASSUME], condition)
+
+
+def _allow(principal: dict[str, str], actions: Sequence[str], condition: dict[str, Any] | None) -> Statement:
+    statement: Statement = {"Effect": "Allow", "Principal": principal, "Action": one_or_many(actions)}
+    return statement | ({"Condition": condition} if condition else {})
+
+
+def document(*listed: Statement, like: Document | None = None) -> Document:
+    return (like or {"Version": VERSION}) | {"Statement": list(listed)}
+
+
+def new_role(arn: str, statement: Statement) -> TrustEdit:
+    return TrustEdit(arn, before=None, after=document(statement))
+
+
+def set_trust(role: Principal, listed: Sequence[Statement]) -> TrustEdit:
+    return TrustEdit(role.arn, before=role.trust, after=document(*listed, like=role.trust), manager=role.manager)
+
+
+def add_trust(role: Principal, statement: Statement) -> TrustEdit:
+    return set_trust(role, [*statements(role.trust), statement])
+
+
+def replace_trust(role: Principal, number: int, statement: Statement) -> TrustEdit:
+    return set_trust(role, [statement if n == number else old for n, old in enumerate(statements(role.trust), 1)])
+
+
+def grant(principal: Principal, actions: Sequence[str], resource: str) -> InlinePolicyEdit:
+    """An Allow in an inline policy of its own, since a managed policy may be attached to others too."""
+    before = (principal.inline or {}).get(POLICY_NAME)
+    allow = {"Effect": "Allow", "Action": one_or_many(actions), "Resource": resource}
+    after = document(*statements(before), allow, like=before)
+    return InlinePolicyEdit(principal.arn, POLICY_NAME, before=before, after=after, manager=principal.manager)

@@ -1,0 +1,121 @@
+"""Changes that wire a workload to a role."""
+
+import re
+from collections.abc import Iterable
+
+from idkit.chain.agents import agent_installed
+from idkit.chain.evidence import Evidence
+from idkit.chain.hops import provider_arn, web_identity_hop
+from idkit.chain.seats import Seat, next_template
+from idkit.chain.units import Unit, users_of
+from idkit.chain.webhook import ROLE_ANNOTATION, STS_AUDIENCE
+from idkit.changes import model as m
+from idkit.changes.trust import irsa_statement, new_role, pod_identity_statement
+from idkit.iam.arn import principal_key
+from idkit.snapshot.aws import Association
+from idkit.snapshot.kube import Env
+
+_ROLLING = ("Deployment", "StatefulSet", "DaemonSet")
+_OF_ONE_POD = ("hash", "pod-name", "pod-index", "controller-uid", "job-name", "template-generation", "completion-index")
+
+
+def target_of(unit: Unit) -> m.Target:
+    rolls = unit.kind in _ROLLING and not (unit.workload and unit.workload.on_delete)
+    labels = {
+        key: value
+        for key, value in next_template(unit).labels.items()
+        if not key.endswith((*_OF_ONE_POD, "/pod-identity")) and all(pod.labels.get(key) == value for pod in unit.pods)
+    }
+    pods = tuple(pod.name for pod in unit.pods if not pod.terminating)
+    return m.Target(unit.kind, unit.namespace, unit.name, rolls, pods, tuple(sorted(labels.items())))
+
+
+def restart(unit: Unit) -> tuple[m.Change, ...]:
+    return (m.Restart(target_of(unit)),) if unit.pods else ()
+
+
+def editable(unit: Unit) -> bool:
+    """A Job's template can't change, and a pod or a foreign controller has none that idkit knows."""
+    return unit.template is not None and unit.kind != "Job"
+
+
+def edit_template(unit: Unit, parts: Iterable[m.TemplatePart]) -> tuple[m.Change, ...]:
+    if not editable(unit) or unit.workload is None:
+        return ()
+    return m.TemplateEdit(target_of(unit), tuple(parts), manager=unit.workload.manager), *restart(unit)
+
+
+def template_variable(unit: Unit, container: str, name: str) -> Env | None:
+    """The variable as the template sets it, if that is known well enough to put it back."""
+    containers = unit.template.spec.containers if unit.template else ()
+    found = [env for c in containers if c.name == container for env in c.env if env.name == name]
+    return found[-1] if found and (found[-1].value is not None or found[-1].ref) else None
+
+
+def drop_variables(seat: Seat, names: Iterable[str]) -> list[m.TemplatePart]:
+    """From every container that sets them, since they are usually pasted into all."""
+    return [
+        m.VariableEdit(container.name, container.init, before=env, after=None)
+        for name in names
+        for container in seat.spec.containers
+        if (env := template_variable(seat.unit, container.name, name))
+        and env == template_variable(seat.unit, seat.container.name, name)
+    ]
+
+
+def annotate(evidence: Evidence, namespace: str, name: str, value: str | None, key: str = ROLE_ANNOTATION) -> m.Change:
+    account = evidence.service_account(namespace, name)
+    before, manager = (account.annotations.get(key), account.manager) if account else (None, "")
+    return m.AnnotationEdit(namespace, name, key, before=before, after=value, manager=manager)
+
+
+def own_service_account(evidence: Evidence, unit: Unit) -> tuple[str, tuple[m.Change, ...]]:
+    """A service account that only this workload uses, so that a role given to it reaches nobody else.
+
+    Only `default` is replaced: any other may hold RBAC rights that a new one would lack.
+    """
+    name = unit.service_account
+    if name != "default" or not editable(unit):
+        return name, ()
+    name = unit.name
+    while users_of(evidence, unit.namespace, name) or evidence.service_account(unit.namespace, name):
+        name += "-aws"
+    rename = m.ServiceAccountNameEdit(before="default", after=name)
+    return name, (m.NewServiceAccount(unit.namespace, name), *edit_template(unit, [rename]))
+
+
+def give_role(evidence: Evidence, unit: Unit, role: str) -> tuple[m.Change, ...]:
+    """By IRSA. What the role's trust still lacks shows when the change is tried."""
+    name, changes = own_service_account(evidence, unit)
+    if changes and web_identity_hop(evidence, unit.namespace, "default", role, STS_AUDIENCE).works:
+        name, changes = "default", ()
+    return *changes, annotate(evidence, unit.namespace, name, role), *restart(unit)
+
+
+def free_role_arn(evidence: Evidence, namespace: str, service_account: str) -> str:
+    stem = re.sub(r"[^\w+=,.@-]", "-", f"{evidence.cluster_name}-{namespace}-{service_account}", flags=re.ASCII)[:60]
+    names = (stem, *(f"{stem}-{number}" for number in range(2, 1000)))
+    arns = (evidence.role_arn(name) for name in names)
+    return next(arn for arn in arns if principal_key(arn) not in evidence.snapshot.principals)
+
+
+def own_identity(seat: Seat) -> tuple[m.Change, ...]:
+    """A new, empty role for a pod that calls AWS as its node."""
+    evidence, unit = seat.evidence, seat.unit
+    if seat.wiring.mode or seat.skipped or not evidence.cluster_arn:
+        return ()
+    name, changes = own_service_account(evidence, unit)
+    role = free_role_arn(evidence, unit.namespace, name)
+    has_provider = provider_arn(evidence, role) in evidence.snapshot.providers
+    if not evidence.issuer or (agent_installed(evidence) and not has_provider):
+        statement = pod_identity_statement(evidence, unit.namespace, [name])
+        wire: m.Change = associate(unit.namespace, name, role)
+    else:
+        statement = irsa_statement(evidence, role, unit.namespace, name, STS_AUDIENCE)
+        wire = annotate(evidence, unit.namespace, name, role)
+    return new_role(role, statement), *changes, wire, *restart(unit)
+
+
+def associate(namespace: str, name: str, role: str, target_role: str = "") -> m.AssociationEdit:
+    association = Association(namespace, name, role=role, target_role=target_role)
+    return m.AssociationEdit(namespace, name, before=None, after=association)

@@ -1,0 +1,217 @@
+"""The way from a pod to the Pod Identity agent, and onward from the agent to EKS."""
+
+import ipaddress
+import re
+from collections.abc import Iterator
+
+from idkit.chain.agents import AGENT, SYSTEM, agent_installed, network_policy_enforcer
+from idkit.chain.calls import Action, make_call
+from idkit.chain.evidence import Evidence, remembered
+from idkit.chain.seats import Seat
+from idkit.chain.selectors import selects
+from idkit.chain.variables import AGENT_URI
+from idkit.chain.walk import node_caller
+from idkit.chain.webhook import AGENT_ADDRESS, AGENT_ADDRESS_V6
+from idkit.changes.model import AgentAddon, AgentEgress, AssociationEdit, Change, TemplatePart, VariableEdit
+from idkit.changes.trust import grant
+from idkit.changes.wiring import annotate, edit_template, restart, target_of, template_variable
+from idkit.iam.evaluate import Decision
+from idkit.rules.finding import Finding, Rule, listed
+from idkit.rules.unread import unread
+from idkit.snapshot.kube import Egress, Env
+from idkit.snapshot.model import Need
+
+UNSUPPORTED = Rule("pod-identity-unsupported", "Pod Identity doesn't work on Fargate or Windows.")
+AGENT_MISSING = Rule("agent-missing", "No Pod Identity agent is ready on the pod's node.")
+NO_EKS_AUTH = Rule("node-cannot-call-eks-auth", "The node's role may not call `eks-auth:AssumeRoleForPodIdentity`.")
+PROXY_HIDES = Rule(
+    "proxy-hides-agent", "The container sends HTTP through a proxy, and doesn't exempt the agent's address."
+)
+POLICY_BLOCKS = Rule(
+    "network-policy-blocks-agent",
+    "A network policy limits the pod's egress and doesn't allow the agent. "
+    "It counts where `aws-node`, Cilium or Calico enforces it.",
+)
+NO_ASSOCIATION = Rule(
+    "association-missing", "The container asks the agent, and its service account has no association."
+)
+
+EKS_AUTH = "eks-auth:AssumeRoleForPodIdentity"
+_PROXIES = ("HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy")  # the agent speaks plain HTTP
+_EXEMPTIONS = ("NO_PROXY", "no_proxy")
+
+
+def unsupported(seat: Seat) -> Finding | None:
+    windows = seat.host.windows or ("kubernetes.io/os", "windows") in seat.spec.node_selector
+    if seat.host.kind != "fargate" and not windows:
+        return None
+    where, association = "Windows" if windows else "Fargate", seat.wiring.association
+    changes: tuple[Change, ...] = ()
+    if association and association.role and not (association.target_role or association.policy):
+        account = seat.namespace, seat.service_account
+        drop = AssociationEdit(*account, before=association, after=None, manager=association.manager)
+        changes = annotate(seat.evidence, *account, association.role), drop, *restart(seat.unit)
+    return UNSUPPORTED(
+        seat.unit.subject,
+        f"`{seat.unit.subject}` runs on {where}, where no Pod Identity agent can run.",
+        ("Node", "Linux on EC2", where),
+        advice="Use IRSA for this service account and delete its association, or move the pods to Linux EC2 nodes.",
+        changes=changes,
+        role=seat.credentials.first_role or "",
+    )
+
+
+def no_association(seat: Seat) -> Finding:
+    account = f"{seat.namespace}/{seat.service_account}"
+    return NO_ASSOCIATION(
+        seat.unit.subject,
+        f"`{seat.unit.subject}` sets the agent's variables by hand, and service account `{account}` has no association.",
+        ("Association", account, "none"),
+        advice="Either create an association for that service account, or remove the variables.",
+    )
+
+
+def judge_agent(seat: Seat) -> Iterator[Finding]:
+    for finding in (_agent(seat), _eks_auth(seat), _proxy(seat), _network_policy(seat)):
+        if finding:
+            yield finding
+
+
+def _agent(seat: Seat) -> Finding | None:
+    evidence, subject, host = seat.evidence, seat.unit.subject, seat.host
+    installed = agent_installed(evidence)
+    if host.agent or (host.settling and (installed is not False or seat.unit.kind == "Pod")):
+        return None
+    if host.agent is None:
+        needs = host.needs if installed is not None and host.kind == "unknown" else (Need("pods", SYSTEM),)
+        return unread(evidence, subject, f"whether a Pod Identity agent runs beside `{subject}`", needs)
+    nodes = sorted({pod.node for pod in seat.pods if pod.node})
+    if installed or AGENT in evidence.snapshot.addons:
+        return AGENT_MISSING(
+            subject,
+            f"`{subject}` gets no credentials on {listed(nodes) or 'its nodes'}, where no Pod Identity agent is ready.",
+            ("Agent pod on the node", "ready", "absent or not ready"),
+            advice=f"Look at `kubectl -n {SYSTEM} describe daemonset {AGENT}`: its tolerations and affinity, room on the "
+            "node, and its log. Where IPv6 is off, the agent starts only with `-b 169.254.170.23`.",
+        )
+    return AGENT_MISSING(
+        subject,
+        f"`{subject}` asks the Pod Identity agent for credentials, and the cluster has none.",
+        ("Add-on", AGENT, "not installed"),
+        advice=f"Install the add-on `{AGENT}`.",
+        changes=[AgentAddon()],
+    )
+
+
+@remembered
+def _node_may_call(evidence: Evidence, role: str) -> Decision:
+    return make_call(evidence, node_caller(evidence, role), Action(EKS_AUTH, evidence.cluster_arn or None)).decision
+
+
+def _eks_auth(seat: Seat) -> Finding | None:
+    evidence, role = seat.evidence, seat.host.role
+    if not role or (seat.host.settling and seat.pods):
+        return None
+    decision = _node_may_call(evidence, role)
+    if decision.allowed is not False:
+        return None
+    obstacles = [obstacle for obstacle in decision.obstacles if obstacle.certain]
+    lacking = all(obstacle.trace.layer == "identity" and not obstacle.explicit for obstacle in obstacles)
+    layer = "Deny" if obstacles[0].explicit else obstacles[-1].trace.layer
+    principal = evidence.principal(role)
+    return NO_EKS_AUTH(
+        seat.unit.subject,
+        f"The agent can't get credentials for `{seat.unit.subject}`: the node's role may not call `{EKS_AUTH}`.",
+        (f"Policies of {role}", f"allow {EKS_AUTH}", "no Allow" if lacking else f"stopped by a {layer} policy"),
+        advice="Allow that action on the cluster. `AmazonEKSWorkerNodePolicy` includes it.",
+        changes=[grant(principal, [EKS_AUTH], evidence.cluster_arn)]
+        if lacking and principal and evidence.cluster_arn
+        else [],
+        role=role,
+    )
+
+
+def _address(seat: Seat) -> str:
+    return AGENT_ADDRESS_V6 if AGENT_ADDRESS_V6 in (seat.variables[AGENT_URI].value or "") else AGENT_ADDRESS
+
+
+def _inside(network: str, address: str) -> bool:
+    try:
+        return ipaddress.ip_address(address) in ipaddress.ip_network(network, strict=False)
+    except ValueError:
+        return False
+
+
+def _proxy(seat: Seat) -> Finding | None:
+    variables, subject, address = seat.variables, seat.unit.subject, _address(seat)
+    proxy = next((name for name in _PROXIES if variables[name].present), None)
+    if proxy is None:
+        return None
+    lists = {name: variables[name].value for name in _EXEMPTIONS if variables[name].present}
+    if None in lists.values() or (not lists and variables.unread()):
+        doubt = f"whether `{subject}` exempts the agent from its proxy: `NO_PROXY` is kept in a Secret or ConfigMap"
+        return unread(seat.evidence, subject, doubt, ())
+    entries = [entry.strip("[]") for value in lists.values() for entry in re.split(r"[,\s]+", value or "")]
+    if {"*", address, f"{address}:80"} & set(entries):
+        return None
+    by_range = any(_inside(entry, address) for entry in entries)
+    return PROXY_HIDES(
+        subject,
+        f"Container `{seat.container.name}` of `{subject}` sets `{proxy}`, "
+        + (
+            f"and exempts the agent at {address} only by a range, which Go reads and Python doesn't."
+            if by_range
+            else f"so its calls to the agent at {address} go to the proxy."
+        ),
+        (
+            "NO_PROXY",
+            f"includes {AGENT_ADDRESS} and [{AGENT_ADDRESS_V6}]",
+            next(iter(lists.values()), None) or "not set",
+        ),
+        severity="info" if by_range else None,
+        advice="Add both of the agent's addresses to `NO_PROXY` and `no_proxy`.",
+        changes=edit_template(seat.unit, parts) if (parts := _exempt(seat, list(lists))) and not by_range else (),
+    )
+
+
+def _exempt(seat: Seat, present: list[str]) -> list[TemplatePart]:
+    parts: list[TemplatePart] = []
+    for name in present or _EXEMPTIONS:
+        before = template_variable(seat.unit, seat.container.name, name)
+        if present and (before is None or before.ref):
+            return []  # the list is kept somewhere else, and a copy here would go stale
+        value = ",".join(filter(None, (before.value if before else "", AGENT_ADDRESS, f"[{AGENT_ADDRESS_V6}]")))
+        parts.append(VariableEdit(seat.container.name, seat.container.init, before=before, after=Env(name, value)))
+    return parts
+
+
+def _lets_out(rule: Egress, address: str) -> bool:
+    peers = (p for p in rule.to if _inside(p.cidr, address) and not any(_inside(e, address) for e in p.excepts))
+    ports = (p for p in rule.ports if p.protocol == "TCP" and not isinstance(p.port, str))
+    on_port = any(p.port is None or int(p.port) <= 80 <= (p.end or int(p.port)) for p in ports)
+    return (not rule.to or any(peers)) and (not rule.ports or on_port)
+
+
+def _network_policy(seat: Seat) -> Finding | None:
+    evidence, unit, address = seat.evidence, seat.unit, _address(seat)
+    if seat.spec.host_network or not evidence.has(Need("networkpolicies", seat.namespace)):
+        return None
+    limiting = [
+        policy
+        for policy in evidence.snapshot.network_policies.values()
+        if policy.namespace == seat.namespace and policy.egress is not None and selects(policy.selector, seat.labels)
+    ]
+    if not limiting or any(_lets_out(rule, address) for policy in limiting for rule in policy.egress or ()):
+        return None
+    enforcer = network_policy_enforcer(evidence)
+    if not enforcer:
+        return None
+    labels = target_of(unit).labels
+    return POLICY_BLOCKS(
+        unit.subject,
+        f"`{unit.subject}` can't reach the agent at {address}: {listed([p.name for p in limiting])} limits its egress, "
+        f"and {enforcer} enforces that.",
+        ("Egress", f"TCP 80 to {address}", "not allowed"),
+        advice="Add a network policy that allows this one address and port.",
+        changes=[AgentEgress(unit.namespace, f"{unit.name}-pod-identity", labels)] if labels else [],
+    )

@@ -1,0 +1,35 @@
+"""The roles that CDK's aws-eks module makes, and its own remedy when a handler isn't trusted."""
+
+import re
+
+from idkit.chain.evidence import Evidence
+from idkit.chain.hops import Hop
+from idkit.iam.arn import name_of
+from idkit.iam.document import principals, statements
+from idkit.rules.finding import listed
+
+# CloudFormation cuts long names short, so only the start of the construct's id can be relied on.
+_HANDLER = re.compile(r"HandlerServiceRo|KubectlHandler|-awscdkawseks", re.IGNORECASE)
+_CREATOR = re.compile(r"CreationRole", re.IGNORECASE)
+
+
+def is_handler(arn: str) -> bool:
+    return _HANDLER.search(name_of(arn)) is not None
+
+
+def is_creation_role(arn: str) -> bool:
+    return _CREATOR.search(name_of(arn)) is not None
+
+
+def remedy(evidence: Evidence, hop: Hop) -> str:
+    trust = hop.target.trust if hop.target else None
+    handlers = [name for statement in statements(trust) for _, name in principals(statement) if is_handler(name)]
+    trusted = listed(handlers) if handlers else "the original cluster's `kubectlLambdaRole`"
+    advice = (
+        "This is CDK's kubectl handler. `Cluster.fromClusterAttributes` makes a new one in each stack, and the "
+        f"kubectl role trusts only the first. Pass {trusted} as `kubectlLambdaRole`, or share the first stack's "
+        "provider as `kubectlProvider` (with both set, the provider wins)."
+    )
+    if hop.caller and evidence.exists(hop.caller.arn) is False:
+        advice += " This handler's role no longer exists, as after a rollback, and the next deployment makes another."
+    return advice

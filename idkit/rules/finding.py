@@ -1,0 +1,109 @@
+"""The one type of finding, and the rules that raise it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from idkit.changes.model import Change
+from idkit.snapshot.model import Need
+
+Severity = Literal["error", "unknown", "warning", "info"]
+SEVERITIES: tuple[Severity, ...] = ("error", "unknown", "warning", "info")
+
+
+class Comparison(NamedTuple):
+    """`expected` is what would work, and `actual` is what the evidence holds."""
+
+    what: str
+    expected: str
+    actual: str
+
+
+class Enclosure(NamedTuple):
+    """Text to copy: a statement for a role's owners, or a command."""
+
+    title: str
+    language: Literal["bash", "json"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    severity: Severity
+    subject: str
+    message: str
+    evidence: tuple[Comparison, ...] = ()
+    advice: str = ""
+    changes: tuple[Change, ...] = ()
+    role: str = ""
+    admits: str = ""  # who the changes would newly let into `role`, which is its owner's decision
+    needs: tuple[Need, ...] = ()
+    enclosures: tuple[Enclosure, ...] = ()
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """What makes it the same finding in another container, or on another day."""
+        return self.rule, self.subject, self.role
+
+
+RULES: dict[str, "Rule"] = {}
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    explanation: str
+    severity: Severity = "error"
+
+    def __post_init__(self) -> None:
+        RULES[self.name] = self
+
+    def __call__(
+        self,
+        subject: str,
+        message: str,
+        *evidence: tuple[str, str, str],
+        severity: Severity | None = None,
+        advice: str = "",
+        changes: Iterable[Change] = (),
+        role: str = "",
+        admits: str = "",
+        needs: Iterable[Need] = (),
+        enclosures: Iterable[Enclosure] = (),
+    ) -> Finding:
+        rows = tuple(Comparison(*row) for row in evidence)
+        level = severity or self.severity
+        return Finding(
+            self.name,
+            level,
+            subject,
+            message,
+            rows,
+            advice,
+            tuple(changes),
+            role,
+            admits,
+            tuple(needs),
+            tuple(enclosures),
+        )
+
+
+def distinct(findings: Iterable[Finding]) -> list[Finding]:
+    """One of each, at its worst, in the order of severity and then of the chain."""
+    kept: dict[object, Finding] = {}
+    for finding in sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)):
+        # One role may lack several permissions, and one verdict several reads.
+        apart = finding.message if finding.rule.startswith("permission-") else finding.needs
+        kept.setdefault((finding.key, apart), finding)
+    return list(kept.values())
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    """`a`, `b` and 3 more."""
+    shown = [f"`{name}`" for name in names[:most]] + ([f"{len(names) - most} more"] if len(names) > most else [])
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

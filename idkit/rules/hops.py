@@ -1,0 +1,150 @@
+"""Each hop of a walk: what stops it before any policy, and then each of its two sides."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+
+from idkit.chain.hops import ASSUME, LONGEST_SESSION, TAG_SESSION, Hop, longest_session
+from idkit.chain.walk import Walk
+from idkit.changes.trust import statement_for
+from idkit.iam.arn import account_of, name_of
+from idkit.iam.evaluate import Obstacle
+from idkit.rules.finding import Enclosure, Finding, Rule
+from idkit.rules.permissions import Scene, allowing, first_obstacle, judge_call, judge_obstacle
+from idkit.rules.roles import judge_absence
+from idkit.rules.traces import closest
+from idkit.rules.trust import judge_breadth, judge_trust, mended
+from idkit.rules.trust_edits import with_action
+from idkit.rules.unread import unread
+
+TAG_SESSION_MISSING = Rule(
+    "tag-session-missing",
+    "Session tags are passed or inherited, and either side lacks `sts:TagSession`. "
+    "Pod Identity's tags travel along every later hop.",
+)
+TAG_RESENT = Rule("session-tag-resent", "A hop passes a tag that the session already carries as transitive.")
+ASSUMES_ITSELF = Rule(
+    "role-assumes-itself", "A hop leads into the role that is already held, and its trust doesn't allow that."
+)
+TOO_LONG = Rule(
+    "duration-too-long", "The session would last longer than the role permits, or than the hour of a chained one."
+)
+
+
+def judge_walk(scene: Scene, walk: Walk, start: int = 0) -> Iterator[Finding]:
+    """From hop number `start` on."""
+    for hop in walk.hops[start:]:
+        yield from judge_hop(scene, hop)
+    for call in walk.calls:
+        yield from judge_call(scene, call)
+
+
+def judge_hop(scene: Scene, hop: Hop) -> list[Finding]:
+    if hop.works:
+        return list(judge_breadth(scene, hop, hop.target)) if hop.target else []
+    if absence := judge_absence(scene, hop):
+        return [absence]
+    if hop.into_itself and hop.decisions[ASSUME].allowed is False:
+        message = (
+            f"{scene.cannot(f'assume `{name_of(hop.role)}`')} It already holds that role, and a role may assume "
+            "itself only if its own trust policy says so."
+        )
+        row = ("Role to assume", "another role, or none", hop.role)
+        return [ASSUMES_ITSELF(scene.subject, message, row, advice="Drop the hop: it gains nothing.", role=hop.role)]
+    findings = [finding for target_side in (True, False) if (finding := _judge_side(scene, hop, target_side))]
+    if len(findings) == 2 and findings[0].rule == findings[1].rule == TAG_SESSION_MISSING.name:
+        findings = [_both_sides(*findings)]
+    if hop.fault and not any(finding.severity == "error" for finding in findings):
+        findings.append(_judge_parameters(scene, hop))
+    if hop.needs and (hop.works is None or hop.target is None):
+        findings.append(_unread_target(scene, hop))
+    return findings
+
+
+def _doing(hop: Hop) -> str:
+    caller = hop.caller
+    whose = " (the node's role)" if caller and caller.on_node else ""
+    return f"assume `{name_of(hop.role)}`" + (f" as `{caller.name}`{whose}" if caller and caller.source else "")
+
+
+def _judge_side(scene: Scene, hop: Hop, target_side: bool) -> Finding | None:
+    found = [(d, obstacle) for d in hop.decisions.values() if (obstacle := first_obstacle(d, target_side))]
+    if not found:
+        return None
+    decision, obstacle = min(found, key=lambda pair: not pair[1].certain)
+    in_trust = obstacle.trace.layer == "resource"
+    if in_trust and obstacle.trace.unread:
+        return None
+    lacking = obstacle.certain and not obstacle.explicit and obstacle.trace.layer in ("resource", "identity")
+    if lacking and decision.request.action == TAG_SESSION:
+        return _tag_session(scene, hop, obstacle)
+    if in_trust and not obstacle.explicit and hop.target:
+        return judge_trust(scene, hop, hop.target, decision, obstacle, _doing(hop))
+    actions = [d.request.action for d, _ in found]
+    return judge_obstacle(scene, hop.caller, decision, obstacle, _doing(hop), actions)
+
+
+def _tag_session(scene: Scene, hop: Hop, obstacle: Obstacle) -> Finding:
+    inherited = hop.caller is not None and hop.caller.source == "pod-identity"
+    why = "Pod Identity's session tags travel along every hop" if inherited else "The session is tagged"
+    start = f"{scene.cannot(_doing(hop))} {why}, so it needs `{TAG_SESSION}` too."
+    wanted = f"{ASSUME}, {TAG_SESSION}"
+    if obstacle.trace.layer == "identity" and hop.caller:
+        advice, changes = allowing(scene, hop.caller, [TAG_SESSION], hop.role)
+        message, row = (
+            f"{start} No policy of `{hop.caller.name}` allows that.",
+            ("The caller's policies", wanted, ASSUME),
+        )
+        return TAG_SESSION_MISSING(scene.subject, message, row, advice=advice, changes=changes, role=hop.role)
+    message, row = f"{start} The trust policy doesn't allow that.", ("The trust policy", wanted, ASSUME)
+    advice = f"Add `{TAG_SESSION}` to the statement that trusts this caller."
+    finding = TAG_SESSION_MISSING(scene.subject, message, row, advice=advice, role=hop.role)
+    main = hop.decisions[ASSUME].layer("resource")
+    trusting = [s for s in main.statements if s.allows and s.applies is not False] if main else []
+    if not trusting or hop.target is None:
+        return finding
+    change = with_action(scene.evidence, hop, hop.target, closest(trusting), TAG_SESSION)
+    return replace(mended(scene, hop, finding, change), admits="")
+
+
+def _both_sides(target: Finding, caller: Finding) -> Finding:
+    return replace(
+        target,
+        message=target.message + " Neither do the caller's own policies.",
+        evidence=target.evidence + caller.evidence,
+        advice=" ".join(dict.fromkeys((target.advice, caller.advice))),
+        changes=target.changes + tuple(change for change in caller.changes if change not in target.changes),
+    )
+
+
+def _judge_parameters(scene: Scene, hop: Hop) -> Finding:
+    start = scene.cannot(_doing(hop))
+    if hop.fault == "tag-resent":
+        message = f"{start} It passes a tag that its session already carries as transitive."
+        return TAG_RESENT(scene.subject, message, advice="Leave that tag out; it travels along anyway.", role=hop.role)
+    longest = longest_session(hop) or LONGEST_SESSION
+    chained = hop.caller is not None and hop.caller.is_role
+    why = "A session that a role asks for lasts an hour at most." if chained else "That is more than the role permits."
+    return TOO_LONG(
+        scene.subject,
+        f"{start} It asks for {hop.step.duration} seconds. {why}",
+        ("DurationSeconds", f"at most {longest}", str(hop.step.duration)),
+        advice=f"Ask for {longest} seconds, and let the SDK renew the session.",
+        role=hop.role,
+    )
+
+
+def _unread_target(scene: Scene, hop: Hop) -> Finding:
+    evidence, account = scene.evidence, account_of(hop.role)
+    enclosures = []
+    if hop.target is None and account != evidence.account and (evidence.issuer or hop.kind != "web-identity"):
+        statement = json.dumps(statement_for(evidence, hop), indent=2)
+        command = f"aws iam get-role --role-name={shlex.quote(name_of(hop.role))} --output json"
+        enclosures = [
+            Enclosure(
+                f"For the owners of account {account}: the trust policy of {name_of(hop.role)} needs", "json", statement
+            ),
+            Enclosure("Ask them for the output of", "bash", command),
+        ]
+    return unread(evidence, scene.subject, f"whether {scene.actor} can {_doing(hop)}", hop.needs, hop.role, *enclosures)

@@ -1,0 +1,113 @@
+"""A role or an OIDC provider that isn't there."""
+
+import difflib
+import re
+
+from msgspec.structs import replace
+
+from idkit.chain.credentials import API_AUDIENCE
+from idkit.chain.hops import Hop
+from idkit.chain.units import users_of
+from idkit.chain.webhook import wiring_of
+from idkit.changes.model import AssociationEdit, Change, ProviderEdit
+from idkit.changes.wiring import annotate, restart
+from idkit.iam.arn import account_of, name_of, partition_of, principal_key
+from idkit.rules.finding import Finding, Rule, listed
+from idkit.rules.permissions import Scene
+
+MALFORMED = Rule(
+    "role-arn-malformed", "What should name a role is not a role's ARN. The webhook injects it all the same."
+)
+ROLE_MISSING = Rule("role-missing", "No such role exists in an account that was read. Its path and case count.")
+PROVIDER_MISSING = Rule(
+    "oidc-provider-missing", "The role's account has no IAM OIDC provider for the cluster's issuer."
+)
+AUDIENCE_MISSING = Rule(
+    "oidc-audience-missing", "The provider in the role's account doesn't list the token's audience."
+)
+
+
+def judge_absence(scene: Scene, hop: Hop) -> Finding | None:
+    if hop.fault in ("malformed", "missing"):
+        return _no_role(scene, hop)
+    return _no_provider(scene, hop) if hop.fault in ("provider-missing", "audience-missing") else None
+
+
+def _no_role(scene: Scene, hop: Hop) -> Finding:
+    evidence = scene.evidence
+    name = hop.role.strip(" \t\n\"'").rpartition("/")[2].rpartition(":")[2]
+    account = found[0] if (found := re.search(r"\b\d{12}\b", hop.role)) else evidence.account
+    meant = evidence.snapshot.principals.get(principal_key(f"arn:{evidence.partition}:iam::{account}:role/{name}"))
+    changes = _point_at(scene, hop, meant.arn) if meant else ()
+    if hop.fault == "malformed":
+        return MALFORMED(
+            scene.subject,
+            f"{scene.cannot('assume its role')} `{hop.role}` is not a role's ARN, and STS will call it invalid.",
+            ("Role ARN", meant.arn if meant else f"arn:{evidence.partition}:iam::ACCOUNT:role/NAME", hop.role),
+            advice="Set the role's full ARN, as `aws iam get-role` prints it.",
+            changes=changes,
+            role=hop.role,
+        )
+    if meant:
+        how = "partition" if partition_of(meant.arn) != partition_of(hop.role) else "path"
+        how = "case, which AWS documents as significant" if meant.arn.lower() == hop.role.lower() else how
+        near, advice = f" `{meant.arn}` differs in its {how}.", "Use the role's exact ARN."
+    else:
+        others = {name_of(p.arn): p.arn for p in evidence.snapshot.principals.values() if ":role/" in p.arn}
+        close = [others[other] for other in difflib.get_close_matches(name, others, n=2, cutoff=0.8)]
+        near = f" Did you mean {listed(close)}?" if close else ""
+        advice = "Either name the role that was meant, or create this one: the IRSA guide does that step by step."
+    return ROLE_MISSING(
+        scene.subject,
+        f"{scene.cannot(f'assume `{name}`')} Account {account} has no role `{hop.role}`.{near}",
+        ("Role ARN", meant.arn if meant else "a role that exists", hop.role),
+        advice=advice,
+        changes=changes,
+        role=hop.role,
+    )
+
+
+def _point_at(scene: Scene, hop: Hop, role: str) -> tuple[Change, ...]:
+    """Correct the ARN where an annotation or an association is what holds it."""
+    if hop.kind == "assume":
+        return ()
+    evidence, (namespace, name) = scene.evidence, hop.service_account
+    wiring = wiring_of(evidence, namespace, name)
+    restarts = [change for unit in users_of(evidence, namespace, name) for change in restart(unit)]
+    if hop.kind == "pod-identity" and (old := wiring.association):
+        return AssociationEdit(
+            namespace, name, before=old, after=replace(old, role=role), manager=old.manager
+        ), *restarts
+    return (annotate(evidence, namespace, name, role), *restarts) if wiring.annotated == hop.role else ()
+
+
+def _no_provider(scene: Scene, hop: Hop) -> Finding:
+    evidence, arn, account = scene.evidence, hop.requester.name, account_of(hop.role)
+    start = scene.cannot(f"assume `{name_of(hop.role)}`")
+    provider = evidence.snapshot.providers.get(arn)
+    if provider is None:
+        others = [a.partition("/")[2] for a in evidence.snapshot.providers if account_of(a) == account]
+        near = " It must be in the role's account, which isn't the cluster's." if account != evidence.account else ""
+        if any(other.startswith(("oidc.eks.", "oidc-eks.")) for other in others):
+            near += " The one it has for EKS is another cluster's issuer."
+        return PROVIDER_MISSING(
+            scene.subject,
+            f"{start} Account {account} has no OIDC provider for this cluster's issuer, `{evidence.issuer}`.{near}",
+            ("OIDC provider", evidence.issuer, ", ".join(others[:3]) or "none"),
+            advice="Register the issuer as an IAM OIDC provider in that account.",
+            changes=[ProviderEdit(arn, before=None, after=(hop.audience,))],
+            role=hop.role,
+        )
+    audiences = provider.audiences or ()
+    for_api = hop.audience == API_AUDIENCE  # whoever is shown such a token could use it against the cluster
+    edit = ProviderEdit(arn, before=audiences, after=(*audiences, hop.audience), manager=provider.manager)
+    return AUDIENCE_MISSING(
+        scene.subject,
+        f"{start} Its token is for the audience `{hop.audience}`, and the provider lists {listed(audiences) or 'none'}.",
+        ("The provider's audiences", hop.audience, ", ".join(audiences) or "none"),
+        advice="That is the API server's own token. Mount one for STS, or let the webhook do it."
+        if for_api
+        else "Add the audience to the provider, or ask for one that it lists with `eks.amazonaws.com/audience`.",
+        changes=[] if for_api else [edit],
+        role=hop.role,
+    )

@@ -1,0 +1,80 @@
+"""The routes that controllers declare."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from idkit.chain.controllers.route import Route
+from idkit.chain.evidence import Evidence
+from idkit.changes.model import FlagEdit, TemplatePart
+from idkit.changes.wiring import drop_variables, edit_template
+from idkit.rules.finding import Finding, Rule, capital
+from idkit.rules.hops import ASSUMES_ITSELF, judge_walk
+from idkit.rules.metadata import judge_fallback
+from idkit.rules.permissions import Scene
+from idkit.rules.unread import unread
+from idkit.snapshot.kube import Flag
+
+NO_CREDENTIALS = Rule(
+    "controller-no-credentials", "A KEDA trigger, a secret store or an issuer resolves to no credentials."
+)
+NOTE = Rule("controller-note", "A controller's setting is deprecated, or can't be followed.", "info")
+
+_CHOICES = {
+    "KEDA": "Give the trigger a TriggerAuthentication with `podIdentity.provider: aws`: alone for the operator's own "
+    "role, with `roleArn` for a role of the team's, or with `identityOwner: workload` for the workload's annotated role.",
+    "External Secrets": "Annotate that service account with a role, or drop `auth` to use the controller's own role.",
+    "cert-manager": "Give the solver a `role` and `auth.kubernetes.serviceAccountRef`, or use a ClusterIssuer.",
+}
+
+
+def judge_route(evidence: Evidence, route: Route) -> Iterator[Finding]:
+    seat, walk = route.seat, route.walk
+    if route.note:
+        yield NOTE(route.subject, f"{capital(route.what)}: {route.note}")
+    if route.unknown:
+        yield unread(evidence, route.subject, f"which role {route.what} uses: {route.unknown}", route.needs)
+    if route.fault:
+        yield _no_credentials(route, route.fault)
+    if walk is None:
+        return
+    own = route.setting is not None
+    if (
+        seat and not own and (walk.first_hops or not walk.hops or walk.start)
+    ):  # it begins with the controller's identity
+        if seat.wiring.mode and not seat.credentials.injected:
+            return  # the controller's own finding names the cause
+        if seat.credentials.source == "none":
+            yield _no_credentials(route, f"it relies on `{seat.unit.subject}`, which has none: {seat.credentials.why}")
+        elif not seat.credentials.injected and seat.credentials.source != "kube2iam" and walk.works is not False:
+            yield from filter(None, [judge_fallback(seat, f"calls AWS for {route.what}")])
+    actor = f"`{seat.unit.subject}`" if seat else route.controller
+    scene = Scene(
+        evidence,
+        route.subject,
+        f"{actor}, told by `{route.what}`," if own else f"{actor}, acting for {route.what},",
+        seat,
+    )
+    for finding in judge_walk(scene, walk, walk.first_hops):
+        if route.tried_first and finding.severity == "error" and finding.role == route.tried_first.role:
+            finding = replace(
+                finding, message=f"{finding.message} KEDA tries the operator's own token first, which fails too."
+            )
+        yield _without_the_setting(route, finding) if finding.rule == ASSUMES_ITSELF.name else finding
+
+
+def _no_credentials(route: Route, why: str) -> Finding:
+    message = f"{capital(route.what)} has no credentials: {why}."
+    return NO_CREDENTIALS(route.subject, message, ("Credentials", "a role", "none"), advice=_CHOICES[route.controller])
+
+
+def _without_the_setting(route: Route, finding: Finding) -> Finding:
+    seat, setting = route.seat, route.setting
+    if seat is None or setting is None:
+        return finding
+    parts: list[TemplatePart] = []
+    if not isinstance(setting, Flag):
+        parts = drop_variables(seat, [setting.name])
+    elif setting.width:
+        parts = [FlagEdit(seat.container.name, seat.container.init, before=setting, after=None)]
+    advice = f"Remove `{setting.name}`: the pod has that role already."
+    return replace(finding, advice=advice, changes=edit_template(seat.unit, parts) if parts else ())

@@ -1,0 +1,78 @@
+"""A role that waits for a service account which no pod uses."""
+
+from collections.abc import Iterator
+
+from idkit.chain.controllers import object_routes
+from idkit.chain.evidence import Evidence, remembered
+from idkit.chain.units import Unit, users_of
+from idkit.chain.webhook import ROLE_ANNOTATION, wiring_of
+from idkit.rules.finding import Finding, Rule
+from idkit.rules.traces import likeness
+from idkit.snapshot.model import Need
+
+MISMATCH = Rule(
+    "service-account-mismatch",
+    "An association or an annotated service account is unused, beside a similarly named workload that has no identity.",
+    "warning",
+)
+
+
+@remembered
+def _wired(evidence: Evidence) -> dict[str, list[tuple[str, str]]]:
+    """Namespace → each service account with a role, and what gives it the role."""
+    snapshot = evidence.snapshot
+    found = {key: "annotated" for key, a in snapshot.service_accounts.items() if a.annotations.get(ROLE_ANNOTATION)}
+    wired: dict[str, list[tuple[str, str]]] = {}
+    for key, how in (found | dict.fromkeys(snapshot.associations, "associated")).items():
+        namespace, _, name = key.partition("/")
+        wired.setdefault(namespace, []).append((name, how))
+    return wired
+
+
+@remembered
+def _unused(evidence: Evidence, namespace: str) -> list[tuple[str, str]]:
+    if not evidence.snapshot.has_read(Need("pods", namespace)):
+        return []
+    idle = [(name, how) for name, how in _wired(evidence).get(namespace, ()) if not users_of(evidence, namespace, name)]
+    routes = object_routes(evidence) if idle else []
+    borrowed = {hop.service_account for route in routes if route.walk for hop in route.walk.hops}
+    return [(name, how) for name, how in idle if (namespace, name) not in borrowed]
+
+
+@remembered
+def _namespaces_with(evidence: Evidence) -> dict[str, list[str]]:
+    """An association's service account → its namespaces. It needn't exist, so the namespace is easy to get wrong."""
+    found: dict[str, list[str]] = {}
+    for association in evidence.snapshot.associations.values():
+        found.setdefault(association.service_account, []).append(association.namespace)
+    return found
+
+
+def _alike(first: str, second: str) -> bool:
+    short, long = sorted((first, second), key=len)
+    return "default" not in (first, second) and (f"-{short}-" in f"-{long}-" or likeness(first, second) >= 0.85)
+
+
+def judge_service_account(evidence: Evidence, unit: Unit) -> Iterator[Finding]:
+    """For a workload that has no identity of its own."""
+    own = unit.service_account
+    near = [
+        (unit.namespace, n, how)
+        for n, how in _unused(evidence, unit.namespace)
+        if _alike(n, own) or _alike(n, unit.name)
+    ]
+    for namespace in _namespaces_with(evidence).get(own, ()) if own != "default" else ():
+        if f"{namespace}/{own}" not in evidence.snapshot.service_accounts and (own, "associated") in _unused(
+            evidence, namespace
+        ):
+            near.append((namespace, own, "associated"))
+    for namespace, name, how in near[:1]:
+        yield MISMATCH(
+            unit.subject,
+            f"`{unit.subject}` runs as service account `{own}`, which has no role. `{namespace}/{name}` is {how} with "
+            "one, and nothing uses it.",
+            ("Service account", f"{namespace}/{name}", f"{unit.namespace}/{own}"),
+            advice=f"If the role is meant for this workload, either give it to `{unit.namespace}/{own}` or run the pods as "
+            f"`{name}`. Only the second keeps the role's trust as it is; only the first keeps the pods' RBAC rights.",
+            role=wiring_of(evidence, namespace, name).role or "",
+        )

@@ -1,0 +1,225 @@
+"""A role's trust policy that doesn't let the caller in, or lets in too many."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from idkit.chain.hops import ASSUME, Hop, subject_of, web_identity_hop
+from idkit.changes.model import Change
+from idkit.changes.trust import add_trust, statement_for
+from idkit.iam.arn import parse_arn, principal_key
+from idkit.iam.context import Context, Missing
+from idkit.iam.document import principals, texts
+from idkit.iam.evaluate import Decision, LayerTrace, Obstacle
+from idkit.iam.request import Request, Requester
+from idkit.iam.statement import StatementTrace, judge_policy
+from idkit.rules import cdk
+from idkit.rules.finding import Finding, Rule, listed
+from idkit.rules.permissions import Scene, instead_of_the_node, is_node
+from idkit.rules.traces import closest, condition_rows, condition_words
+from idkit.rules.trust_edits import (
+    DELETED,
+    narrowed,
+    service_account_exists,
+    with_action,
+    with_caller_restored,
+    with_conditions_met,
+)
+from idkit.snapshot.aws import Principal
+
+PRINCIPAL_MISMATCH = Rule(
+    "trust-principal-mismatch",
+    "No Allow in the trust policy names the caller: the OIDC provider, the service or the role.",
+)
+PRINCIPAL_DELETED = Rule(
+    "trust-principal-deleted",
+    "No Allow names the caller, and the trust policy holds the `AROA…` id of a deleted principal. "
+    "A role that was made again under the same name is a stranger to it.",
+)
+ACTION_MISSING = Rule("trust-action-missing", "An Allow in the trust policy names the caller, but not the action.")
+CONDITION_MISMATCH = Rule(
+    "trust-condition-mismatch",
+    "An Allow names the caller, but its condition fails. Unknown where that can't be decided.",
+)
+TOO_BROAD = Rule(
+    "trust-too-broad",
+    "Any service account of the cluster, or anyone at all, can assume a role in use. "
+    "AWS's default Pod Identity trust doesn't count.",
+    "warning",
+)
+
+
+def judge_trust(scene: Scene, hop: Hop, role: Principal, decision: Decision, obstacle: Obstacle, doing: str) -> Finding:
+    """For a trust policy that was read, and in which no Allow applies for certain."""
+    action = decision.request.action
+    allows = [statement for statement in obstacle.trace.statements if statement.allows]
+    named = [statement for statement in allows if statement.principal is not False]
+    start = scene.cannot(doing, obstacle.certain)
+    change: Change | None
+    if acting := [statement for statement in named if statement.action]:
+        near = closest(acting)
+        rows = [_claim_row(scene, hop, row) for row in condition_rows(near)]
+        words = _condition_words(scene, hop, near, action) or "It names one session, and this one's name isn't known."
+        finding = CONDITION_MISMATCH(
+            scene.subject,
+            f"{start} Statement {near.number} of its trust policy comes nearest. {words}",
+            *rows,
+            severity=None if obstacle.certain else "unknown",
+            advice=_condition_advice(near, obstacle.certain),
+        )
+        change = with_conditions_met(scene.evidence, hop, role, near) if obstacle.certain else None
+    elif named:
+        near = closest(named)
+        written = ", ".join(texts(near.statement.get("Action")))
+        message = f"{start} Statement {near.number} of its trust policy names the caller, but doesn't allow `{action}`."
+        advice = f"Allow `{action}` for this caller."
+        finding = ACTION_MISSING(
+            scene.subject, message, (f"Action in statement {near.number}", action, written), advice=advice
+        )
+        change = with_action(scene.evidence, hop, role, near, action)
+    else:
+        finding, change = _unnamed(scene, hop, role, allows, start)
+    return mended(scene, hop, replace(finding, role=hop.role), change)
+
+
+def mended(scene: Scene, hop: Hop, finding: Finding, change: Change | None) -> Finding:
+    """The finding with this edit of the trust policy, unless the caller is one that no role should trust."""
+    caller = hop.caller
+    if caller and is_node(scene.evidence, caller):
+        advice, changes = instead_of_the_node(scene)
+        return replace(finding, advice=advice, changes=changes)
+    if caller and cdk.is_handler(caller.arn):
+        finding = replace(finding, advice=cdk.remedy(scene.evidence, hop))
+    if change is None or (caller and caller.principal is None and scene.evidence.exists(caller.arn) is False):
+        return finding
+    admits = caller.arn if caller else "service account " + "/".join(hop.service_account)
+    return replace(finding, changes=(*finding.changes, change), admits=admits)
+
+
+def _unnamed(
+    scene: Scene, hop: Hop, role: Principal, allows: list[StatementTrace], start: str
+) -> tuple[Finding, Change]:
+    trusted = list(dict.fromkeys(name for statement in allows for _, name in principals(statement.statement)))
+    row = (f"Principal ({hop.requester.kind})", hop.requester.name, ", ".join(trusted) or "none")
+    holders = [s for s in allows if any(DELETED.fullmatch(name) for _, name in principals(s.statement))]
+    if holders and hop.caller:
+        ids = [name for name in trusted if DELETED.fullmatch(name)]
+        message = (
+            f"{start} Its trust policy holds {listed(ids)}, the id of a deleted principal. If that was an earlier "
+            f"`{hop.caller.name}`, the new one isn't trusted until its ARN is saved in the policy again."
+        )
+        finding = PRINCIPAL_DELETED(scene.subject, message, row, advice="Put the caller's ARN in place of the id.")
+        return finding, with_caller_restored(hop, role, holders[0])
+    says = f"names {listed(trusted)}" if trusted else "allows nobody"
+    message = f"{start} Its trust policy {says}, and not `{hop.requester.name}`. {_near_principal(hop, trusted)}"
+    finding = PRINCIPAL_MISMATCH(scene.subject, message.strip(), row, advice="Add a statement for this caller alone.")
+    return finding, add_trust(role, statement_for(scene.evidence, hop))
+
+
+def _near_principal(hop: Hop, trusted: list[str]) -> str:
+    own = parse_arn(hop.requester.name)
+    for name in trusted:
+        arn = parse_arn(name)
+        if arn and own and arn.kind == own.kind == "oidc-provider":
+            if arn.resource == own.resource:
+                return "That is this cluster's provider in another account or partition; it must be the role's own."
+            if "oidc.eks." in name or "oidc-eks." in name:
+                return "That is another cluster's issuer." if "/id/" in name else "That provider lacks its `/id/` part."
+        if arn and own and hop.caller and principal_key(name) == principal_key(hop.caller.arn):
+            if arn.kind == "assumed-role":
+                return "An `assumed-role` principal matches only with the session's exact name; name the role itself."
+            return "That ARN differs from the caller's in its path or case."
+        if arn and hop.caller and "*" in name:
+            return "A principal takes no partial wildcard."
+    if hop.kind != "assume" and "ec2.amazonaws.com" in trusted:
+        return "It is an instance's role, made for EC2."
+    if hop.kind == "assume" and any(":oidc-provider/" in name for name in trusted):
+        return "An OIDC provider plays no part in `sts:AssumeRole`."
+    if hop.kind == "pod-identity" and any(":oidc-provider/" in name for name in trusted):
+        return "It is set up for IRSA, and an association overrides the annotation."
+    return ""
+
+
+def _wrong_issuer(scene: Scene, hop: Hop, key: str) -> bool:
+    claim = hop.kind == "web-identity" and key.lower().endswith((":sub", ":aud"))
+    return claim and key[:-4].lower() != scene.evidence.issuer.lower()
+
+
+def _claim_row(scene: Scene, hop: Hop, row: tuple[str, str, str]) -> tuple[str, str, str]:
+    """What the policy would have to say, beside what it says."""
+    key = row[0].partition(" ")[2]
+    if _wrong_issuer(scene, hop, key):
+        return "Condition key", scene.evidence.issuer + key[-4:], key
+    return row
+
+
+def _condition_words(scene: Scene, hop: Hop, near: StatementTrace, action: str) -> str:
+    words = []
+    for test in near.failing:
+        if _wrong_issuer(scene, hop, test.key):
+            why = "starts with `https://`" if "://" in test.key else "lacks its `/id/` part"
+            why = "is another cluster's" if re.search(r"^[^:]+/id/", test.key) else why
+            words.append(
+                f"The key `{test.key}` {why}, so no token has it. It must be `{scene.evidence.issuer}{test.key[-4:]}`."
+            )
+            continue
+        said = condition_words(near._replace(conditions=(test,)), action)
+        if hop.kind == "web-identity" and test.key.endswith((":sub", ":aud")):
+            said = said.replace(f"`{test.key}`", f"`{test.key[-3:]}`").replace("the request has", "the token says")
+            gone = [v for v in test.expected if "*" not in v and service_account_exists(scene.evidence, v) is False]
+            if test.key.endswith(":sub") and len(gone) == len(test.expected):
+                said += " No service account of that name exists."
+        words.append(said)
+    return " ".join(words)
+
+
+def _condition_advice(near: StatementTrace, certain: bool) -> str:
+    if any(test.key.lower() == "sts:externalid" for test in near.failing):
+        return "Send the external id that the role's owner gave you: `--external-id` here, or the controller's own setting."
+    if not certain:
+        return "The value can't be seen from here. Ask the role's owner, or look at CloudTrail's record of the call."
+    return "Either change the caller to meet the condition, or have the role's owner change the condition."
+
+
+def judge_breadth(scene: Scene, hop: Hop, role: Principal) -> Iterator[Finding]:
+    """For a hop that works."""
+    trace = next(iter(hop.decisions.values())).layer("resource")
+    if trace and (statement := _open_to_anyone(hop, trace)):
+        message = f"Anyone with an AWS account can assume `{role.arn}`: statement {statement.number} trusts `*`."
+        advice = "Name the principals that need the role. CloudTrail's AssumeRole events show who uses it now."
+        yield TOO_BROAD(scene.subject, message, ("Principal", "named roles", "*"), advice=advice, role=hop.role)
+    elif (
+        trace
+        and hop.kind == "web-identity"
+        and any(s.applies and s.allows and not _names_subject(s) for s in trace.statements)
+    ):
+        probe = web_identity_hop(scene.evidence, "any-namespace", "any-name", hop.role, hop.audience)
+        layer = next(iter(probe.decisions.values())).layer("resource")
+        if probe.works and layer:
+            broad = next(statement for statement in layer.statements if statement.applies and statement.allows)
+            written = ", ".join(v for test in broad.conditions if test.key.endswith(":sub") for v in test.expected)
+            change = narrowed(scene.evidence, hop, role, broad)
+            yield TOO_BROAD(
+                scene.subject,
+                f"Every service account of the cluster can assume `{role.arn}`, by statement {broad.number} of its trust policy.",
+                ("Condition on sub", subject_of(*hop.service_account), written or "none"),
+                advice="Limit `sub` to the service accounts that need the role.",
+                changes=[change] if change else [],
+                role=hop.role,
+            )
+
+
+def _names_subject(statement: StatementTrace) -> bool:
+    exact = (t for t in statement.conditions if t.operator in ("StringEquals", "StringLike") and t.key.endswith(":sub"))
+    return any("*" not in "".join(test.expected) for test in exact)
+
+
+def _open_to_anyone(hop: Hop, trace: LayerTrace) -> StatementTrace | None:
+    if not any(name == "*" for s in trace.statements if s.allows for _, name in principals(s.statement)):
+        return None
+    stranger = Requester("AWS", "arn:aws:iam::000000000000:user/anyone")
+    request = Request(stranger, ASSUME, hop.role, "", Context({}, lambda key: Missing.UNKNOWN))
+    statements = judge_policy(trace.policies[0], request, named=True, trust=True)
+    if any(statement.denies and statement.applies is not False for statement in statements):
+        return None
+    return next((statement for statement in statements if statement.allows and statement.applies), None)

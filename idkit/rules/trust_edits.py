@@ -1,0 +1,110 @@
+"""Mending a trust policy for one hop, from the statement that came nearest."""
+
+import copy
+import re
+
+from idkit.chain.evidence import Evidence
+from idkit.chain.hops import Hop, subject_of
+from idkit.chain.webhook import ROLE_ANNOTATION
+from idkit.changes.model import Change
+from idkit.changes.trust import add_trust, assume_statement, one_or_many, replace_trust, statement_for
+from idkit.iam.conditions import ConditionTrace
+from idkit.iam.document import Statement, principals, texts
+from idkit.iam.statement import Naming, StatementTrace
+from idkit.snapshot.aws import Principal
+from idkit.snapshot.model import Need
+
+DELETED = re.compile(r"A(ROA|IDA)[A-Z0-9]{12,}")
+_PLAIN = ("StringEquals", "StringLike")
+_POD_IDENTITY_KEYS = ("aws:requesttag/", "aws:sourcearn", "aws:principaltag/")
+
+
+def service_account_exists(evidence: Evidence, subject: str) -> bool | None:
+    """Whether the service account that a `sub` value names exists. What isn't of that form never does."""
+    parts = subject.split(":")
+    if len(parts) != 4 or parts[:2] != ["system", "serviceaccount"] or parts[3] != parts[3].strip().lower():
+        return False
+    if f"{parts[2]}/{parts[3]}" in evidence.snapshot.service_accounts:
+        return True
+    return False if evidence.snapshot.has_read(Need("serviceaccounts", parts[2])) else None
+
+
+def with_action(evidence: Evidence, hop: Hop, role: Principal, near: StatementTrace, action: str) -> Change:
+    """A statement that names others too isn't widened for them."""
+    alone = len(principals(near.statement)) == 1 and near.naming > Naming.ACCOUNT and "Action" in near.statement
+    scoped = hop.kind != "web-identity" or any(test.key.endswith(":sub") for test in near.conditions)
+    if alone and scoped and ("AWS", "*") not in principals(near.statement):
+        return replace_trust(role, near.number, near.statement | {"Action": [*texts(near.statement["Action"]), action]})
+    if hop.kind == "assume":
+        return add_trust(role, assume_statement(hop.requester.name, [action], near.statement.get("Condition")))
+    return add_trust(role, statement_for(evidence, hop))
+
+
+def with_caller_restored(hop: Hop, role: Principal, near: StatementTrace) -> Change:
+    """IAM refuses to save a policy that still holds a deleted principal's id, so all of them go."""
+    listed = near.statement["Principal"]
+    alive = [name for name in texts(listed.get("AWS")) if not DELETED.fullmatch(name)]
+    principal = listed | {"AWS": one_or_many([*alive, hop.requester.name])}
+    return replace_trust(role, near.number, near.statement | {"Principal": principal})
+
+
+def with_conditions_met(evidence: Evidence, hop: Hop, role: Principal, near: StatementTrace) -> Change | None:
+    """None where a condition is a deliberate limit, and not a way of naming the caller."""
+    keys = [test.key.lower() for test in near.failing]
+    if any("Not" in test.operator or test.operator == "Null" for test in near.failing):
+        return None
+    if hop.kind == "pod-identity" and all(key.startswith(_POD_IDENTITY_KEYS) for key in keys):
+        return add_trust(role, _keeping_limits(statement_for(evidence, hop), near, _POD_IDENTITY_KEYS))
+    if hop.kind == "assume" and keys == ["aws:principalarn"]:
+        return add_trust(role, _keeping_limits(statement_for(evidence, hop), near, ("aws:principalarn",)))
+    if hop.kind != "web-identity" or not all(key.endswith((":sub", ":aud")) for key in keys):
+        return None
+    if len(principals(near.statement)) > 1 or any(test.operator not in _PLAIN for test in near.failing):
+        return add_trust(role, statement_for(evidence, hop))
+    mended = copy.deepcopy(near.statement)
+    for test in near.failing:
+        key = f"{evidence.issuer}:{test.key[-3:].lower()}"
+        del mended["Condition"][test.operator][test.key]
+        mended["Condition"][test.operator][key] = one_or_many(_claim_values(evidence, hop, test, key))
+    return replace_trust(role, near.number, mended)
+
+
+def _claim_values(evidence: Evidence, hop: Hop, test: ConditionTrace, key: str) -> list[str]:
+    """The values that admit someone now, and this caller."""
+    own = subject_of(*hop.service_account) if key.endswith(":sub") else hop.audience
+    if test.key.lower() != key.lower():
+        return [own]  # the old key never matched, so its values admitted nobody
+    if key.endswith(":aud"):
+        return [*test.expected, own]
+    if test.operator == "StringEquals":
+        kept = [value for value in test.expected if "*" not in value]
+    else:
+        kept = list(test.expected)
+    if len(kept) == 1 and "*" not in kept[0] and service_account_exists(evidence, kept[0]) is False:
+        kept = []
+    return [*kept, own]
+
+
+def _keeping_limits(statement: Statement, near: StatementTrace, naming_keys: tuple[str, ...]) -> Statement:
+    condition = copy.deepcopy(statement.get("Condition", {}))
+    for test in near.conditions:
+        if not test.key.lower().startswith(naming_keys):
+            condition.setdefault(test.operator, {})[test.key] = one_or_many(test.expected)
+    return statement | ({"Condition": condition} if condition else {})
+
+
+def narrowed(evidence: Evidence, hop: Hop, role: Principal, broad: StatementTrace) -> Change | None:
+    """The statement limited to the service accounts that name the role, if all of them were read."""
+    if not evidence.snapshot.has_read(Need("serviceaccounts")) or principals(broad.statement) != [
+        ("Federated", hop.requester.name)
+    ]:
+        return None
+    accounts = evidence.snapshot.service_accounts.values()
+    users = {(a.namespace, a.name) for a in accounts if a.annotations.get(ROLE_ANNOTATION) == role.arn}
+    subjects = sorted(subject_of(*user) for user in users | {hop.service_account})
+    condition: dict[str, dict[str, str | list[str]]] = {}
+    for test in broad.conditions:
+        if not test.key.endswith(":sub"):
+            condition.setdefault(test.operator, {})[test.key] = one_or_many(test.expected)
+    condition.setdefault("StringEquals", {})[f"{evidence.issuer}:sub"] = one_or_many(subjects)
+    return replace_trust(role, broad.number, broad.statement | {"Condition": condition})

@@ -1,0 +1,80 @@
+"""Evidence that a verdict needs and that wasn't read."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from idkit.chain.evidence import Evidence
+from idkit.iam.arn import account_of
+from idkit.rules.finding import Enclosure, Finding, Rule, listed
+from idkit.snapshot.model import Need
+from idkit.snapshot.reads import reading
+
+EVIDENCE_MISSING = Rule(
+    "evidence-missing",
+    "The verdict needs something that wasn't read. The finding says what to read, and the permission or command for it.",
+    "unknown",
+)
+
+_IAM = ("principal", "permissions", "policy", "provider", "providers", "iam-roles", "iam-users")
+_LAYERS = {
+    "the nodes' instances and roles": ("nodes", "instance", "instance-profile", "nodegroup"),
+    "Pod Identity associations": ("association", "associations"),
+    "access entries": ("access-entry", "access-entries"),
+}
+
+
+def layer_of(need: Need) -> str:
+    """The body of evidence that a read belongs to. One that is out of reach is reported once."""
+    if need.what in _IAM:
+        account = account_of(need.scope) or need.scope
+        return "AWS's managed policies" if account == "aws" else f"IAM in account {account}"
+    return next((layer for layer, kinds in _LAYERS.items() if need.what in kinds), need.what)
+
+
+def why_unread(evidence: Evidence, need: Need) -> str:
+    read = evidence.snapshot.outcome(need)
+    if read and read.detail:
+        return read.detail.rstrip(".") + "."
+    return "It is not in the evidence."
+
+
+def how_to_read(evidence: Evidence, needs: Sequence[Need]) -> str:
+    readings = [reading(need, evidence.cluster_name) for need in needs]
+    permissions = "; ".join(dict.fromkeys(r.permission for r in readings))
+    commands = list(dict.fromkeys(r.command for r in readings if r.command))
+    return f"Reading it takes {permissions}." + (
+        f" For dumps, add the output of {listed(commands, 2)}." if commands else ""
+    )
+
+
+def unread(
+    evidence: Evidence, subject: str, doubt: str, needs: Iterable[Need], role: str = "", *enclosures: Enclosure
+) -> Finding:
+    """`doubt` completes "Can't tell …"."""
+    lacking = tuple(dict.fromkeys(needs))
+    if not lacking:
+        return EVIDENCE_MISSING(subject, f"Can't tell {doubt}.", role=role)
+    titles = ", ".join(reading(need).title for need in lacking[:3])
+    advice = f"{why_unread(evidence, lacking[0])} {how_to_read(evidence, lacking)}"
+    account = account_of(lacking[0].scope)
+    if lacking[0].what in _IAM and account not in ("", "aws", evidence.account):
+        advice += f" Give a profile or a reader role for it as `--account {account}=PROFILE`, or put its dumps in a subfolder."
+    message = f"Can't tell {doubt}. Not read: {titles}."
+    return EVIDENCE_MISSING(subject, message, advice=advice, needs=lacking, role=role, enclosures=enclosures)
+
+
+def once_for_each_layer(findings: Iterable[Finding]) -> list[Finding]:
+    groups: dict[object, list[Finding]] = {}
+    for number, finding in enumerate(findings):
+        lacking = finding.rule == EVIDENCE_MISSING.name and finding.needs
+        groups.setdefault(layer_of(finding.needs[0]) if lacking else number, []).append(finding)
+    return [group[0] if len(group) == 1 else _together(str(layer), group) for layer, group in groups.items()]
+
+
+def _together(layer: str, group: list[Finding]) -> Finding:
+    subjects = list(dict.fromkeys(finding.subject for finding in group))
+    enclosures = tuple(dict.fromkeys(enclosure for finding in group[:5] for enclosure in finding.enclosures))
+    if len(subjects) == 1:
+        return replace(group[0], enclosures=enclosures)
+    message = f"Not read: {layer}. So the chains of {listed(subjects, 6)} can't be judged."
+    return replace(group[0], subject=layer, message=message, role="", enclosures=enclosures)
