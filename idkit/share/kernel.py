@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from ipykernel.kernelspec import RESOURCES
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 
@@ -14,7 +15,9 @@ class OwnKernelSpecs(KernelSpecManager):
         if kernel_name != NAME:
             return super().get_kernel_spec(kernel_name)
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        return KernelSpec(argv=argv, display_name="Python 3 (ipykernel)", language="python")
+        return KernelSpec(
+            argv=argv, display_name="Python 3 (ipykernel)", language="python", resource_dir=str(RESOURCES)
+        )
 
 
 class OwnKernel(AsyncKernelManager):

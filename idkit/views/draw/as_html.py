@@ -129,14 +129,14 @@ def _verdict(verdict: b.Verdict) -> str:
 def _card(card: b.Card) -> str:
     head = _span("font-weight:600;margin-right:8px", _prose(card.title))
     if card.tag:
-        head += " " + _span(f"{_MONO};{_MUTED};display:inline-block", escape(one_line(card.tag)))
+        head += " " + _span(f"{_MONO};{_MUTED};display:inline-block;max-width:100%", escape(one_line(card.tag)))
     edges = f"border:{_RULE};border-left:4px solid rgb({LOOKS[card.state].rgb});border-radius:6px"
     title = _beside(_badge(card.state, LOOKS[card.state].word), head, _GAP)
     return _div(f"margin:10px 0;padding:2px 14px;{edges}", title + _all(card.blocks))
 
 
 def _facts(facts: b.Facts) -> str:
-    style = "display:inline-block;max-width:100%;margin-right:16px;vertical-align:top"
+    style = "display:inline-block;max-width:100%;box-sizing:border-box;padding-right:16px;vertical-align:top"
     pairs = (_span(style, f"{_span('opacity:0.75', _prose(name))} <b>{_prose(v)}</b>") for name, v in facts.pairs)
     return _div(f"{_GAP};font-size:13px", " ".join(pairs))
 
