@@ -1,9 +1,9 @@
 """The notebooks' kernel: the interpreter that runs idkit, whichever other `python3` kernel is installed."""
 
-import sys
 from typing import Any
 
-from ipykernel.kernelspec import RESOURCES
+import zmq
+from ipykernel.kernelspec import RESOURCES, get_kernel_dict
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 
@@ -14,12 +14,12 @@ class OwnKernelSpecs(KernelSpecManager):
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
         if kernel_name != NAME:
             return super().get_kernel_spec(kernel_name)
-        argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        return KernelSpec(
-            argv=argv, display_name="Python 3 (ipykernel)", language="python", resource_dir=str(RESOURCES)
-        )
+        return KernelSpec(resource_dir=str(RESOURCES), **get_kernel_dict())
 
 
 class OwnKernel(AsyncKernelManager):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options, kernel_spec_manager=OwnKernelSpecs())
+        # Evidence crosses a loopback port. Releases that can encrypt it also warn on every run that doesn't.
+        if self.has_trait("transport_encryption") and zmq.has("curve"):
+            self.transport_encryption = "auto"
