@@ -1,5 +1,6 @@
 """The bash for changes in IAM and EKS."""
 
+import json
 from typing import Any
 
 from idkit.changes import model as m
@@ -38,7 +39,8 @@ def provider(step: Step, change: m.ProviderEdit) -> list[str]:
         operation, url = "iam create-open-id-connect-provider", states.provider_url(change.arn)
         write = step.aws(account_of(change.arn), operation, Url=url, ClientIDList=after) + _QUIET
     known = [before, after, *(edit.after for edit in step.later)]
-    return [_read(step, "live", "NoSuchEntity", read), *step.guarded(step.what, known, write)]
+    warning = [shell.comment("Every role that has come to trust it stops working with it.")] if after is None else []
+    return [*warning, _read(step, "live", "NoSuchEntity", read), *step.guarded(step.what, known, write)]
 
 
 def trust(step: Step, change: m.TrustEdit) -> list[str]:
@@ -96,10 +98,18 @@ def agent(step: Step, change: m.AgentAddon) -> list[str]:
         return step.eks(operation, addonName=states.AGENT, **more)
 
     read = _read(step, "live", "ResourceNotFoundException", eks("describe-addon", query="addon.addonName"))
-    if not change.present:
-        return [read, *step.guarded(step.what, [states.AGENT, None], eks("delete-addon") + _QUIET, exact=True)]
-    create = step.guarded(step.what, [None, states.AGENT], eks("create-addon") + _QUIET, exact=True)
-    return [read, *create, *step.applying(eks("wait addon-active"))]
+    if change.present:
+        create = step.guarded(step.what, [None, states.AGENT], eks("create-addon") + _QUIET, exact=True)
+        return [read, *create, *step.applying(eks("wait addon-active"))]
+    delete = [read, *step.guarded(step.what, [states.AGENT, None], eks("delete-addon") + _QUIET, exact=True)]
+    if not any(isinstance(other, m.AssociationEdit) and not other.after for other in step.plan.changes):
+        return [shell.comment("Every pod that uses Pod Identity loses its credentials with it."), *delete]
+    # Rolling back one migration must not take the agent from a later one.
+    listing = step.eks("list-pod-identity-associations", query="associations[].associationId", output="text")
+    kept = shell.command("echo", f"Kept {step.what}: other associations need it.")
+    return step.applying(
+        f"others=$({listing})", f'[ -z "$others" ] || {kept}', *shell.block('[ -z "$others" ]', *delete)
+    )
 
 
 def association(step: Step, change: m.AssociationEdit) -> list[str]:
@@ -108,15 +118,17 @@ def association(step: Step, change: m.AssociationEdit) -> list[str]:
         return step.by_hand("Its role was not read.")
     before, after, *later = (state and states.association(state) for state in edits)
     names = {"namespace": change.namespace, "serviceAccount": change.service_account}
+    # White space counts toward a session policy's small quota.
+    compact = {"policy": json.dumps(after["policy"], separators=(",", ":"))} if after and after["policy"] else {}
     if not after:
         write = step.eks("delete-pod-identity-association", associationId=_ID)
     elif not before:
-        write = step.eks("create-pod-identity-association", **names, **after)
+        write = step.eks("create-pod-identity-association", **names, **after | compact)
     else:
         # Only an empty value clears a setting. One that is left out stays as it is.
         cleared = {"targetRoleArn": "", "disableSessionTags": False, "policy": ""}
         settings = {key: value or (cleared[key] if before[key] else None) for key, value in after.items()}
-        write = step.eks("update-pod-identity-association", associationId=_ID, **settings)
+        write = step.eks("update-pod-identity-association", associationId=_ID, **settings | compact)
     if change.after and step.plan.trust_edit_before(change.after.role or "", step.place):
         write = f"{step.use('patiently')} {write}"
     listing = step.eks("list-pod-identity-associations", **names, query="associations[].associationId", output="text")
@@ -140,12 +152,13 @@ def access_entry(step: Step, change: m.AccessEntryEdit) -> list[str]:
     def when(work: str, *calls: str) -> list[str]:
         return shell.block(f"{step.use('applying')} && [[ $work = *{work}* ]]", *(call + _QUIET for call in calls))
 
-    before, after, absent = change.before, change.after, "ResourceNotFoundException"
+    before, after = change.before, change.after
     known = (literal(state and states.entry(state) | {"policies": grants(state)}) for state in (before, after))
     work = step.use("entry_work", Code('"$live"'), Code('"$held"'), *known, _stale_until(change, step.site.time))
     lines = [
-        _read(step, "live", absent, eks("describe-access-entry", query="accessEntry")),
-        _read(step, "held", absent, eks("list-associated-access-policies", query="associatedAccessPolicies")),
+        _read(step, "live", "ResourceNotFoundException", eks("describe-access-entry", query="accessEntry")),
+        "held=null",
+        f'[ "$live" = null ] || held=$({eks("list-associated-access-policies", query="associatedAccessPolicies")})',
         f"work=$({work})",
     ]
     if before:

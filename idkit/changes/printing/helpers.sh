@@ -10,7 +10,7 @@ expect() { [ "$2" = "$3" ] || stop "$1 is ${2:-unknown}, not $3"; }
 # Runs a command. One that fails with this AWS error code gives null, and any other failure stops the script.
 or_null() {
   local code=$1 error; shift
-  { error=$("$@" 2>&1 >&3); } 3>&1 || case $error in *"($code)"*) echo null ;; *) stop "$error" ;; esac
+  { error=$("$@" 2>&1 >&3); } 3>&1 || case $error in *"occurred ($code)"*) echo null ;; *) stop "$error" ;; esac
 }
 
 # IAM takes some seconds to spread a change, and meanwhile calls that lean on it are refused.
@@ -80,7 +80,7 @@ else: sys.exit("Stopped: the access entry has changed since it was read. Read ag
 row_edit() {
   python3 -Ic 'import json, re, subprocess, sys
 context, key, before, after = *sys.argv[1:3], *map(json.loads, sys.argv[3:])
-config = json.loads(sys.stdin.read() or "null") or {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "aws-auth"}}
+config = json.loads(sys.stdin.read().strip() or "null") or {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "aws-auth"}}
 text, arn = config.setdefault("data", {}).get(key, ""), key[3:7].lower() + "arn"
 def parse(text):
     wrapped = "apiVersion: v1\nkind: Rows\nmetadata: {name: rows}\nrows:\n" + re.sub(r"(?m)^(---.*)?", " ", text)

@@ -60,7 +60,7 @@ def script(stages: Sequence[m.Stage], site: Site, title: str = "") -> str:
         "for pass in check apply; do",
         *shell.indented("\n\n".join("\n".join(paragraph) for paragraph in paragraphs)),
         "done",
-        "echo 'Done, but for the steps to do by hand above.'" if plan.needs.by_hand else "echo Done.",
+        "echo 'Done, but for the steps marked To do.'" if plan.needs.by_hand else "echo Done.",
         ")",
     ]
     return "\n".join(lines) + "\n"

@@ -9,7 +9,7 @@ from typing import Any
 from idkit.changes.printing.words import one_line
 
 _PLAIN = re.compile(r"[\w@%+:,./-][\w@%+=:,./-]*", re.ASCII)
-_TYPABLE = re.compile(r"[ -~]*")
+_TYPABLE = re.compile(r'[ "-&(-~]*')  # printable ASCII but for ! and '
 _FETCHED = re.compile(r"(fileb?|https?)://", re.IGNORECASE)
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
@@ -21,7 +21,7 @@ class Code(str):
 def quote(text: str) -> str:
     if isinstance(text, Code) or _PLAIN.fullmatch(text):
         return text
-    if _TYPABLE.fullmatch(text) and not set(text) & {"'", "!"}:
+    if _TYPABLE.fullmatch(text):
         return f"'{text}'"
     # A terminal acts on pasted control characters, and history on "!". Bash would cut the word short at a NUL.
     data = text.replace("\0", "\\0").encode(errors="backslashreplace")
@@ -45,7 +45,11 @@ def literal(value: Any) -> Code:
         text = "{" + ", ".join(items) + "}"
     else:
         text = _rows(value) if isinstance(value, list) and value and isinstance(value[0], dict) else json.dumps(value)
-    return Code("'" + text.replace("'", "\\u0027").replace("!", "\\u0021").replace("\x7f", "\\u007f") + "'")
+    return Code(
+        "null"
+        if value is None
+        else "'" + text.replace("'", "\\u0027").replace("!", "\\u0021").replace("\x7f", "\\u007f") + "'"
+    )
 
 
 def _rows(items: list[Any]) -> str:
@@ -97,5 +101,5 @@ def _library() -> dict[str, tuple[str, set[str]]]:
     paragraphs = Path(__file__).with_name("helpers.sh").read_text(encoding="utf-8").strip().split("\n\n")
     texts = {found[1]: text for text in paragraphs if (found := re.search(r"^(\w+)\(\) \{", text, re.MULTILINE))}
     # A helper calls another only at the start of a line or after an operator.
-    calls = re.compile(r"(?:^ *|\|\| |&& |if |\$\()(\w+)\b(?!\()", re.MULTILINE)
+    calls = re.compile(r"(?:^ *|\| |&& |if |\$\()(\w+)\b(?!\()", re.MULTILINE)
     return {name: (text, set(calls.findall(text)) & set(texts)) for name, text in texts.items()}

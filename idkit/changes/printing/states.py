@@ -25,7 +25,7 @@ TEMPLATES = {
 }
 
 
-def subject(change: m.Change) -> Hashable:
+def subject(change: m.Change) -> tuple[object, ...]:
     """What two changes of the same thing share."""
     match change:
         case m.TemplateEdit() | m.Restart() | m.Verify():
@@ -33,7 +33,7 @@ def subject(change: m.Change) -> Hashable:
         case m.TrustEdit():
             return m.TrustEdit, principal_key(change.role)
         case m.AwsAuthEdit():
-            return change
+            return (change,)
         case m.VariableEdit() | m.FlagEdit():
             state = change.before or change.after
             return type(change), change.container, state.name if state else ""
@@ -42,7 +42,10 @@ def subject(change: m.Change) -> Hashable:
 
 
 def net(changes: Iterable[C]) -> list[C]:
-    """One change for each subject, from its first state to its last, where the first of them stood."""
+    """One change for each subject, from its first state to its last, where the first of them stood.
+
+    A restart or verification stands where the last did, after everything that it follows.
+    """
     merged: dict[Hashable, Any] = {}
     for place, change in enumerate(changes):
         key = place if isinstance(change, m.Wait) else subject(change)
@@ -52,6 +55,7 @@ def net(changes: Iterable[C]) -> list[C]:
         elif isinstance(first, m.TemplateEdit) and isinstance(change, m.TemplateEdit):
             merged[key] = replace(first, parts=first.parts + change.parts)
         else:
+            merged.pop(key, None)
             merged[key] = change
     return list(merged.values())
 

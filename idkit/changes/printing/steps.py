@@ -74,7 +74,7 @@ class Step:
 
     def by_hand(self, why: str) -> list[str]:
         self.needs.by_hand = True
-        return self.applying(shell.command("echo", f"By hand: {describe(self.change).replace('`', '')} {why}".strip()))
+        return self.applying(shell.command("echo", f"To do: {describe(self.change).replace('`', '')} {why}".strip()))
 
 
 def caller(account: str) -> str:

@@ -23,6 +23,8 @@ def terraform(stages: Sequence[m.Stage], site: Site) -> str:
     changes = states.net(change for stage in stages for change in stage.changes)
     if not changes:
         return ""
+    # Merging may have moved an edit ahead of a new role that it names.
+    changes.sort(key=lambda c: not (isinstance(c, m.ProviderEdit | m.TrustEdit) and c.before is None))
     writer = _Writer(site.completed(changes), site.stamp(stages))
     paragraphs = [writer.paragraph(change) for change in changes]
     notes = [
