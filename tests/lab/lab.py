@@ -60,6 +60,11 @@ class Lab:
         guard |= dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1,localhost,::1")
         return safe_environment(self.folder, self.aws.server.url) | guard
 
+    def profile_environment(self, profile):
+        """For a program that is to use a profile: keys in the environment would win over AWS_PROFILE."""
+        keys = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+        return {name: value for name, value in self.environment.items() if name not in keys} | {"AWS_PROFILE": profile}
+
     def activated(self):
         return using(self.environment)
 

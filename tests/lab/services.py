@@ -36,7 +36,10 @@ class Compute:
 
 
 class Organizations:
-    """Root r-lab holds ou-lab, which holds every account. With no policy seeded there is no organization."""
+    """Root r-lab holds ou-lab, which holds every account. A level with no policy of its own has AWS's default.
+
+    With no policy seeded there is no organization.
+    """
 
     def __init__(self):
         self.reset()
@@ -73,7 +76,11 @@ class Organizations:
     def list_policies_for_target(self, request, caller, region):
         self._exists()
         summaries = (self.policies[key]["PolicySummary"] for key in self.attached[request["TargetId"]])
-        return {"Policies": [summary for summary in summaries if summary["Type"] == request["Filter"]]}
+        found = [summary for summary in summaries if summary["Type"] == request["Filter"]]
+        turned_on = any(policy["PolicySummary"]["Type"] == request["Filter"] for policy in self.policies.values())
+        name = "FullAWSAccess" if request["Filter"] == "SERVICE_CONTROL_POLICY" else "RCPFullAWSAccess"
+        default = {"Id": f"p-{name}", "Name": name, "Type": request["Filter"], "AwsManaged": True}
+        return {"Policies": found or ([default] if turned_on else [])}
 
     def describe_policy(self, request, caller, region):
         return {"Policy": self.policies[request["PolicyId"]]}

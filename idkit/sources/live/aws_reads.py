@@ -1,0 +1,94 @@
+"""Turns needs into AWS reads: in bulk where that takes fewer calls, and otherwise side by side."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import partial
+
+from idkit.iam.arn import account_of, principal_key
+from idkit.snapshot.model import EVERYWHERE, Need, Read
+from idkit.sources.live import eks_reads, guardrails, iam_reads, limits, resources, trail
+from idkit.sources.live.ledger import Ledger
+from idkit.sources.live.workers import Task
+
+READERS: dict[str, Callable[[Ledger, str], object]] = {
+    "cluster": eks_reads.cluster,
+    "addons": eks_reads.addons,
+    "nodegroup": eks_reads.nodegroup,
+    "fargate-profiles": eks_reads.fargate_profiles,
+    "associations": eks_reads.associations,
+    "association": eks_reads.association,
+    "access-entries": eks_reads.access_entries,
+    "access-entry": eks_reads.access_entry,
+    "instance-profile": iam_reads.instance_profile,
+    "providers": iam_reads.providers,
+    "provider": iam_reads.provider,
+    "iam-roles": iam_reads.roles,
+    "iam-users": iam_reads.users,
+    "principal": iam_reads.principal,
+    "permissions": iam_reads.permissions,
+    "policy": iam_reads.policy,
+    "guardrails": guardrails.guardrails,
+    "resource": resources.resource,
+    "trail": trail.trail,
+}
+_INSTANCES_A_CALL = 200
+_NAMESPACES_SINGLY = 3
+
+
+def first_listings(ledger: Ledger, namespace: str) -> list[Task]:
+    """EKS's listings. One that runs past a page is left for a question to ask for, which may need only a part."""
+
+    def short(need: Need, read: Callable[..., None]) -> None:
+        with suppress(eks_reads.TooLong):
+            ledger.once(need, partial(read, short=True))
+
+    return [
+        partial(ledger.once, Need("cluster"), eks_reads.cluster),
+        partial(ledger.once, Need("addons"), eks_reads.addons),
+        partial(short, Need("associations", namespace or EVERYWHERE), eks_reads.associations),
+        partial(short, Need("access-entries"), eks_reads.access_entries),
+    ]
+
+
+def fetch(ledger: Ledger, needs: Collection[Need]) -> None:
+    """Do these reads, and those that they call for."""
+    _in_bulk(ledger, needs)
+    while wanted := [need for need in dict.fromkeys([*needs, *ledger.next]) if need.key not in ledger.reads]:
+        ledger.next.clear()
+        ids = [need.scope for need in wanted if need.what == "instance"]
+        tasks: list[Task] = [
+            partial(eks_reads.instances, ledger, ids[start : start + _INSTANCES_A_CALL])
+            for start in range(0, len(ids), _INSTANCES_A_CALL)
+        ]
+        tasks += [partial(ledger.once, need, READERS[need.what]) for need in wanted if need.what != "instance"]
+        ledger.workers.run(tasks)
+
+
+def crowded_accounts(needs: Collection[Need]) -> list[str]:
+    """The accounts of which so many roles are wanted that reading them all is cheaper."""
+    roles = {principal_key(need.scope) for need in needs if _is_of_a_role(need)}
+    return [account for account, count in Counter(map(account_of, roles)).items() if count >= limits.BULK_ROLES]
+
+
+def _is_of_a_role(need: Need) -> bool:
+    return need.what in ("principal", "permissions") and ":role/" in need.scope
+
+
+def _in_bulk(ledger: Ledger, needs: Collection[Need]) -> None:
+    """Try the wide reads. One that is refused leaves no gap, since the narrow ones follow."""
+    wide = [Need("iam-roles", account) for account in crowded_accounts(needs)]
+    if sum(need.what == "associations" for need in needs) > _NAMESPACES_SINGLY:
+        wide.append(Need("associations"))
+    wide = [need for need in wide if not ledger.base.has_read(need)]
+    ledger.workers.run(partial(ledger.once, need, READERS[need.what]) for need in wide)
+    done = {need for need in wide if ledger.reads[need.key].outcome == "ok"}
+    for need in set(wide) - done - set(needs):
+        del ledger.reads[need.key]
+    for need in needs:
+        if (need.what == "associations" and Need("associations") in done) or (
+            _is_of_a_role(need) and Need("iam-roles", account_of(need.scope)) in done
+        ):
+            ledger.reads[need.key] = Read()
+            if need.what == "permissions" and (role := ledger.get("principals", principal_key(need.scope))):
+                iam_reads.follow(ledger, role)

@@ -1,0 +1,191 @@
+"""Raw requests to the API server. The client's models take five times as long and seven times the memory."""
+
+import base64
+import json
+import random
+import shlex
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from idkit.problems import IdkitError
+from idkit.sources.live import limits, plugin
+from idkit.sources.live.kubeconfig import Context
+from idkit.sources.live.outcomes import Absent, Unread, brief
+from idkit.version import __version__
+
+_BUSY = (429, 500, 502, 503, 504)
+
+
+class LockedOut(IdkitError):
+    """The API server doesn't accept this user, or can't be reached."""
+
+
+class Expired(Exception):
+    """410: the listing's continue token is too old."""
+
+
+class KubeApi:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.server: str = context.cluster["server"].rstrip("/")
+        self._lock = threading.Lock()
+        self._login = _log_in(context)
+
+    def whoami(self) -> str:
+        """The user's name in the cluster. This first request also shows whether the cluster lets them in."""
+        review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+        try:
+            answer = self.json("/apis/authentication.k8s.io/v1/selfsubjectreviews", body=review)
+            return str(answer["status"]["userInfo"]["username"])
+        except (Absent, KeyError):  # before Kubernetes 1.28
+            return self.context.user_name
+        except Unread as error:
+            if "system:anonymous" in error.read.detail:
+                raise self._unauthorized("has no credentials") from None
+            if error.read.outcome == "denied":
+                return self.context.user_name
+            raise LockedOut(
+                f"Can't reach the API server {self.server}: {error}. If its endpoint is private, connect to its "
+                "network first; if the cluster was recreated, run aws eks update-kubeconfig again."
+            ) from None
+
+    def issuer(self) -> str:
+        with suppress(Absent, Unread):  # by default only administrators and service accounts may ask
+            return str(self.json("/.well-known/openid-configuration").get("issuer", ""))
+        return ""
+
+    def json(self, path: str, query: dict[str, Any] | None = None, body: object = None) -> dict[str, Any]:
+        data = self.request(path, query, body)
+        with suppress(ValueError):
+            if isinstance(answer := json.loads(data), dict):
+                return answer
+        raise Unread("failed", "the answer is not a Kubernetes object")
+
+    def request(
+        self,
+        path: str,
+        query: dict[str, Any] | None = None,
+        body: object = None,
+        pause: Callable[[float], None] = time.sleep,
+    ) -> bytes:
+        """GET, or with a body POST. Backs off while the server is busy, and logs in again once on a 401."""
+        from urllib3.exceptions import HTTPError
+
+        url = self.server + path + (f"?{urlencode(query)}" if query else "")
+        attempts, silences, renewed = 0, 0, False
+        while True:
+            login, wait = self._login, limits.BACKOFF_SECONDS * 2**attempts * random.uniform(0.5, 1)
+            attempts += 1
+            try:
+                response = _send(login, url, body)
+            except (HTTPError, OSError) as error:
+                if (silences := silences + 1) >= limits.SILENT_ATTEMPTS:
+                    raise Unread("failed", _network_problem(error)) from None
+                pause(wait)
+                continue
+            if response.status < 300:
+                return bytes(response.data)
+            if response.status == 401 and not renewed:  # an EKS token lasts 15 minutes
+                self._renew(login)
+                renewed = True
+            elif response.status in _BUSY and attempts < limits.ATTEMPTS:
+                asked = response.headers.get("Retry-After", "")
+                pause(min(int(asked), 10) if asked.isdecimal() else wait)
+            else:
+                raise self._refusal(response.status, response.data, paging="continue" in (query or {}))
+
+    def _renew(self, stale: object) -> None:
+        with self._lock:
+            if self._login is stale:
+                self._login = _log_in(self.context)
+
+    def _refusal(self, status: int, data: bytes, paging: bool) -> Exception:
+        if status == 401:
+            return self._unauthorized("was refused (401 Unauthorized)")
+        if status == 404:
+            return Absent()
+        if status == 410 and paging:
+            return Expired()
+        message = data.decode(errors="replace")
+        with suppress(ValueError, KeyError, TypeError):
+            message = json.loads(message)["message"]
+        return (
+            Unread("denied", brief(message)) if status == 403 else Unread("failed", f"HTTP {status}: {brief(message)}")
+        )
+
+    def _unauthorized(self, what: str) -> LockedOut:
+        source = shlex.quote(f"kube:{self.context.name}")
+        return LockedOut(
+            f"The login to {self.server} {what}. Either the credentials have expired, so log in again, or the cluster "
+            f"doesn't know this principal: see why with idkit access {source} --as YOUR_ARN"
+        )
+
+
+def authority(context: Context) -> bytes:
+    """The cluster's CA certificate as PEM, or nothing."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        if data := context.cluster.get("certificate-authority-data"):
+            return base64.b64decode(data).strip()
+        return Path(context.cluster["certificate-authority"]).read_bytes().strip()
+    return b""
+
+
+def _log_in(context: Context) -> tuple[Any, dict[str, str]]:
+    """A connection pool, and the headers for each request."""
+    from kubernetes.client import Configuration
+    from kubernetes.client.rest import RESTClientObject
+    from kubernetes.config.kube_config import KubeConfigLoader
+
+    config = {
+        "current-context": "it",
+        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+        "clusters": [{"name": "it", "cluster": context.cluster}],
+        "users": [{"name": "it", "user": plugin.credentials(context)}],
+    }
+    settings = Configuration()
+    try:
+        KubeConfigLoader(config).load_and_set(settings)
+        settings.proxy = context.cluster.get("proxy-url") or _proxy_for(context.cluster["server"])
+        settings.no_proxy = None
+        settings.connection_pool_maxsize = limits.THREADS
+        pool = RESTClientObject(settings).pool_manager
+    except Exception as error:  # the client raises whatever a bad entry happens to cause
+        raise IdkitError(f"Can't use context {context.name!r}: {brief(error)}") from None
+    headers = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": f"idkit/{__version__}"}
+    for token in settings.api_key.values():
+        headers["Authorization"] = token.strip()
+        if not (token.strip().isascii() and token.strip().isprintable()):  # the HTTP library's error would quote it
+            raise IdkitError(f"The token of context {context.name!r} holds characters that no token has.")
+    return pool, headers
+
+
+def _proxy_for(server: str) -> str | None:
+    """The environment's proxy, with NO_PROXY's address ranges honoured as kubectl does."""
+    from requests.utils import get_environ_proxies
+
+    return get_environ_proxies(server).get(urlsplit(server).scheme)
+
+
+def _send(login: tuple[Any, dict[str, str]], url: str, body: object) -> Any:
+    from urllib3 import Timeout
+
+    pool, headers = login
+    options = {"retries": False, "timeout": Timeout(connect=limits.CONNECT_SECONDS, read=limits.ANSWER_SECONDS)}
+    if body is None:
+        return pool.request("GET", url, headers=headers, **options)
+    return pool.request(
+        "POST", url, body=json.dumps(body), headers=headers | {"Content-Type": "application/json"}, **options
+    )
+
+
+def _network_problem(error: Exception) -> str:
+    from urllib3.exceptions import NewConnectionError, TimeoutError
+
+    if isinstance(error, NewConnectionError):  # which is a TimeoutError too
+        return brief(str(error).partition("): ")[2] or error)
+    return "no answer in time" if isinstance(error, TimeoutError) else brief(error)

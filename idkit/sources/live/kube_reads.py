@@ -1,0 +1,176 @@
+"""Lists the cluster's objects, as far as the user's rights go."""
+
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from urllib.parse import quote
+
+from idkit.snapshot.intake import Intake, Malformed
+from idkit.snapshot.model import EVERYWHERE, Need, Read, Snapshot
+from idkit.snapshot.reads import LISTINGS, reading
+from idkit.sources.live import limits
+from idkit.sources.live.kube_api import Expired, KubeApi
+from idkit.sources.live.outcomes import Absent, Unread, brief
+from idkit.sources.live.workers import Task, Workers
+
+_RBAC = "rbac.authorization.k8s.io"
+_BUILT_IN = ("apps", "batch", "admissionregistration.k8s.io", "networking.k8s.io", _RBAC)
+_RESTARTS = 3
+# Pods come first because they take longest. RBAC is large, and only questions of access need it.
+USUAL = sorted((what for what, listing in LISTINGS.items() if listing.group != _RBAC), key=lambda what: what != "pods")
+_OF_A_CONTROLLER = ("pods", "serviceaccounts", "deployments", "replicasets")
+
+
+def is_kubernetes(need: Need) -> bool:
+    return need.what in LISTINGS or need.what in ("aws-auth", "configmap")
+
+
+class KubeReads:
+    """One round of reads. Each is taken in by itself, so a listing that fails or restarts leaves nothing behind."""
+
+    def __init__(self, api: KubeApi, workers: Workers, namespace: str) -> None:
+        self._api, self._workers, self._namespace = api, workers, namespace
+        self._parts: list[Snapshot] = []
+        self._reads: dict[str, Read] = {}
+        self._lock = threading.Lock()
+        self._versions: dict[str, list[str]] | None = None
+
+    def usual(self) -> list[Task]:
+        tasks: list[Task] = [partial(self._usual, what) for what in USUAL]
+        return [*tasks, partial(self.read, Need("aws-auth"))]
+
+    def outside(self) -> list[Task]:
+        """After a read of one namespace: the agents and KEDA's operator, which serve it from elsewhere."""
+        if self._ok(Need("pods")):
+            return []
+        tasks: list[Task] = [self._system]
+        if any(custom.kind in ("ScaledObject", "ScaledJob") for part in self._parts for custom in part.custom.values()):
+            tasks.append(self._keda)
+        return tasks
+
+    def added_to(self, snapshot: Snapshot) -> Snapshot:
+        intake = Intake(snapshot)
+        for part in [*self._parts, Snapshot(reads=self._reads)]:
+            for collection in part.__struct_fields__:
+                records = getattr(part, collection)
+                for key, record in records.items() if isinstance(records, dict) else ():
+                    intake.put(collection, key, record)
+            if part.aws_auth is not None:
+                intake.put("aws_auth", "", part.aws_auth)
+        return intake.snapshot()
+
+    def read(self, need: Need) -> Read:
+        try:
+            self._parts.append(self._get(need))
+            outcome = Read()
+        except Absent:
+            outcome = Read()
+        except Malformed as error:
+            outcome = Read("failed", f"the answer can't be understood: {brief(error)}")
+        except Unread as error:
+            outcome = error.read
+            if outcome.outcome == "denied":
+                outcome = Read("denied", f"{_permission(need)} was refused")
+        self._reads[need.key] = outcome
+        return outcome
+
+    def _ok(self, need: Need) -> bool:
+        return self._reads.get(need.key) == Read()
+
+    def _usual(self, what: str) -> None:
+        own = self._namespace or self._api.context.namespace
+        listing = LISTINGS[what]
+        limited = listing.namespaced and self._namespace
+        refused = self.read(Need(what, self._namespace) if limited else Need(what)).outcome == "denied"
+        if refused and not limited and (listing.namespaced or what == "namespaces"):
+            self.read(Need(what, own))
+
+    def _system(self) -> None:
+        self._also("kube-system", ["daemonsets"])
+        self._also("kube-system", _OF_A_CONTROLLER)
+
+    def _keda(self) -> None:
+        found = ["keda"]
+        with suppress(Absent, Unread):
+            pods = self._api.json("/api/v1/pods", {"labelSelector": "app=keda-operator"}).get("items") or []
+            found = sorted({pod["metadata"]["namespace"] for pod in pods}) or found
+        for namespace in found:
+            self._also(namespace, _OF_A_CONTROLLER)
+
+    def _also(self, namespace: str, listings: Iterable[str]) -> None:
+        for need in (Need(what, namespace) for what in listings):
+            if (self._reads.get(need.key) or self.read(need)).outcome != "ok":
+                return  # one gap says it all
+
+    def _get(self, need: Need) -> Snapshot:
+        if need.what == "aws-auth":
+            return self._one("/api/v1/namespaces/kube-system/configmaps/aws-auth", "ConfigMap")
+        if need.what == "configmap":
+            namespace, _, name = need.scope.partition("/")
+            return self._one(f"/api/v1/namespaces/{segment(namespace)}/configmaps/{segment(name)}", "ConfigMap")
+        if need.what == "namespaces" and need.scope != EVERYWHERE:
+            return self._one(f"/api/v1/namespaces/{segment(need.scope)}", "Namespace")
+        listing = LISTINGS[need.what]
+        where = f"/namespaces/{segment(need.scope)}" if listing.namespaced and need.scope != EVERYWHERE else ""
+        for root in self._roots(listing.group):
+            with suppress(Absent):  # a group's versions don't all serve every kind
+                return self._list(f"{root}{where}/{need.what}", need.what)
+        if listing.group in ("", *_BUILT_IN):
+            raise Unread("failed", "HTTP 404: this server doesn't serve a kind that every cluster has")
+        self._reads[Need(need.what).key] = Read()
+        raise Absent
+
+    def _roots(self, group: str) -> list[str]:
+        if not group:
+            return ["/api/v1"]
+        if group in _BUILT_IN:
+            return [f"/apis/{group}/v1"]
+        # Discovery is open to all, while listing a kind that doesn't exist gives a limited user a 403.
+        with self._lock:
+            if self._versions is None:
+                try:
+                    groups = self._api.json("/apis")["groups"]
+                except (Absent, KeyError):
+                    raise Unread("failed", "the server doesn't list its API groups") from None
+                self._versions = {each["name"]: [v["version"] for v in each["versions"]] for each in groups}
+        return [f"/apis/{group}/{version}" for version in self._versions.get(group, [])]
+
+    def _one(self, path: str, kind: str) -> Snapshot:
+        intake = Intake()
+        intake.kubernetes(self._api.json(path), kind)
+        return intake.snapshot()
+
+    def _list(self, path: str, what: str) -> Snapshot:
+        for _ in range(_RESTARTS):
+            with suppress(Expired):
+                return self._pages(path, what)
+            self._workers.say(f"The listing of {what} expired (410); starting it again")
+        raise Unread("failed", f"the listing expired (410 Gone) {_RESTARTS} times before its last page")
+
+    def _pages(self, path: str, what: str) -> Snapshot:
+        intake, pages = Intake(), 0
+        query: dict[str, object] = {"limit": limits.PAGE}
+        while True:
+            self._workers.pause()
+            page = self._api.request(path, query, pause=self._workers.pause)
+            if not (token := intake.kubernetes_page(page, LISTINGS[what].kind)):
+                return intake.snapshot()
+            query["continue"] = token
+            if (pages := pages + 1) % 4 == 0:
+                self._workers.say(f"{pages * limits.PAGE:,} {what} so far")
+
+
+def segment(name: str) -> str:
+    """Names come from users and from the cluster, and must not lead to another path."""
+    if name in ("", ".", "..") or "/" in name or "%" in name:
+        raise Unread("failed", f"{name!r} is not a Kubernetes name")
+    return quote(name, safe="")
+
+
+def _permission(need: Need) -> str:
+    if need.what not in LISTINGS:
+        return reading(need).permission
+    if need.scope == EVERYWHERE:
+        return f"{reading(need).permission} across the cluster"
+    return f"get namespace {need.scope}" if need.what == "namespaces" else f"{reading(need).permission} in {need.scope}"

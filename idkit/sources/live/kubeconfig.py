@@ -1,0 +1,157 @@
+"""Kubeconfig contexts, and what they tell of the EKS cluster behind them.
+
+The files are merged here because the Python client lets the last `current-context` win, where kubectl takes the first.
+"""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from idkit.iam.arn import parse_arn
+from idkit.problems import IdkitError
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+_REGION = r"[a-z]{2,4}(?:-[a-z]+)+-\d+"
+
+
+@dataclass(frozen=True)
+class Context:
+    name: str
+    namespace: str
+    cluster_name: str
+    user_name: str
+    cluster: dict[str, Any]
+    user: dict[str, Any] = field(repr=False)
+
+
+class Hints(NamedTuple):
+    """Each is empty where the context doesn't say."""
+
+    cluster: str
+    region: str
+    account: str
+    profile: str
+    role: str  # the one that the exec plugin assumes
+
+
+def contexts() -> list[str]:
+    """The names of the kubeconfig's contexts, the current one first. Empty if there is no usable kubeconfig."""
+    try:
+        current, sections = _merged()
+    except IdkitError:
+        return []
+    return sorted(sections["context"], key=lambda name: (name != current, name))
+
+
+def load_context(name: str) -> Context:
+    """The named context. With no name: the current one, or inside a pod without a kubeconfig, the pod's own."""
+    current, sections = _merged()
+    known = sections["context"]
+    if not known:
+        if not name and os.environ.get("KUBERNETES_SERVICE_HOST"):
+            return _in_cluster()
+        where = os.pathsep.join(map(str, _paths()))
+        raise IdkitError(f"No Kubernetes context in {where}. Add one with: aws eks update-kubeconfig --name CLUSTER")
+    name = name or current
+    if name not in known:
+        problem = f"has no context {name!r}" if name else "has no current context"
+        raise IdkitError(f"The kubeconfig {problem}. Name one as kube:CONTEXT: {', '.join(sorted(known))}.")
+    cluster_name, user_name = str(known[name].get("cluster", "")), str(known[name].get("user", ""))
+    cluster = sections["cluster"].get(cluster_name, {})
+    if not isinstance(cluster.get("server"), str):
+        raise IdkitError(f"Context {name!r} names cluster {cluster_name!r}, for which the kubeconfig has no server.")
+    namespace = str(known[name].get("namespace") or "default")
+    return Context(name, namespace, cluster_name, user_name, cluster, sections["user"].get(user_name, {}))
+
+
+def hints(context: Context) -> Hints:
+    """Read the exec plugin's arguments, the names that `aws eks update-kubeconfig` and eksctl give, and the server."""
+    plugin = context.user.get("exec") or {}
+    words = [part for word in plugin.get("args") or [] for part in re.split(r"(?<=[a-z])=", str(word), maxsplit=1)]
+    variables = plugin_variables(plugin)
+
+    def option(*names: str) -> str:
+        return next((words[i + 1] for i, word in enumerate(words[:-1]) if word in names), "")
+
+    name = region = account = ""
+    if (arn := parse_arn(context.cluster_name)) and arn.service == "eks":
+        name, region, account = arn.resource.partition("/")[2], arn.region, arn.account
+    elif eksctl := re.fullmatch(rf"(.+)\.({_REGION})\.eksctl\.io", context.cluster_name):
+        name, region = eksctl.groups()
+    # The plugin's region is only that of the STS endpoint that signs its token, so it comes last.
+    region = region_in(context.cluster["server"]) or region or option("--region")
+    return Hints(
+        cluster=option("--cluster-name", "--cluster-id", "-i") or name,
+        region=region or variables.get("AWS_REGION") or variables.get("AWS_DEFAULT_REGION", ""),
+        account=account,
+        profile=option("--profile") or variables.get("AWS_PROFILE", ""),
+        role=option("--role-arn", "--role", "-r"),
+    )
+
+
+def plugin_variables(plugin: dict[str, Any]) -> dict[str, str]:
+    return {str(each.get("name")): str(each.get("value", "")) for each in plugin.get("env") or []}
+
+
+def region_in(url: str) -> str:
+    """The region in the host name of an EKS endpoint or issuer."""
+    match = re.match(rf"https://[^/]*\.({_REGION})\.(?:eks\.)?(?:amazonaws|api\.aws|api\.amazonwebservices)\b", url)
+    return match[1] if match else ""
+
+
+def _paths() -> list[Path]:
+    listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
+    return [Path(path).expanduser() for path in listed.split(os.pathsep) if path]
+
+
+def _merged() -> tuple[str, dict[str, dict[str, dict[str, Any]]]]:
+    import yaml
+
+    current = ""
+    sections: dict[str, dict[str, dict[str, Any]]] = {"cluster": {}, "user": {}, "context": {}}
+    for path in _paths():
+        try:
+            config = yaml.safe_load(path.read_bytes()) or {}
+            current = current or str(config.get("current-context") or "")
+            for kind, entries in sections.items():
+                for entry in config.get(f"{kind}s") or []:
+                    entries.setdefault(str(entry["name"]), _anchored(dict(entry.get(kind) or {}), path.parent))
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise IdkitError(f"Can't read the kubeconfig {path}: {error.strerror}.") from None
+        except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
+            # The parser's own message quotes the line, which may hold a token.
+            mark = getattr(error, "problem_mark", None)
+            where = f" (line {mark.line + 1})" if mark else ""
+            raise IdkitError(f"{path} is not a valid kubeconfig{where}. Check it with: kubectl config view") from None
+    return current, sections
+
+
+def _anchored(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The entry with its relative paths taken from its own file's folder."""
+    for name in _FILE_FIELDS:
+        if entry.get(name):
+            entry[name] = str(folder.absolute() / entry[name])
+    if plugin := entry.get("exec"):
+        command = plugin["command"]
+        entry["exec"] = plugin | {
+            "command": str(folder.absolute() / command) if os.sep in command else command,
+            "env": [dict(each) for each in plugin.get("env") or []],
+            "args": [str(word) for word in plugin.get("args") or []],
+        }
+    return entry
+
+
+def _in_cluster() -> Context:
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    try:
+        namespace = (SERVICE_ACCOUNT / "namespace").read_text().strip()
+    except OSError:
+        raise IdkitError("There is no kubeconfig, and this pod has no service account token mounted.") from None
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    cluster = {"server": server, "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
+    return Context("", namespace, "", "service account", cluster, {"tokenFile": str(SERVICE_ACCOUNT / "token")})

@@ -1,0 +1,88 @@
+"""What the AWS reads of one round share: the credentials, the records so far, and each read's outcome."""
+
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgspec
+
+from idkit.iam.arn import Arn, parse_arn
+from idkit.snapshot.intake import Intake, Malformed
+from idkit.snapshot.model import Need, Read, Snapshot
+from idkit.sources.live.accounts import Accounts, Login
+from idkit.sources.live.outcomes import Absent, Unread
+from idkit.sources.live.target import Target
+from idkit.sources.live.workers import Workers
+
+
+class Ledger:
+    def __init__(self, snapshot: Snapshot, accounts: Accounts, target: Target, workers: Workers) -> None:
+        self.base, self.accounts, self.target, self.workers = snapshot, accounts, target, workers
+        self.reads: dict[str, Read] = {}
+        self.next: list[Need] = []  # reads that those done so far call for
+        self._intake = Intake(snapshot)
+        self._lock = threading.RLock()
+        self._thinned: set[str] = set()
+        self._turns: dict[object, threading.Lock] = {}
+
+    def turn(self, key: object) -> threading.Lock:
+        """A lock that keeps two tasks from doing the same read."""
+        with self._lock:
+            return self._turns.setdefault(key, threading.Lock())
+
+    def record(self, needs: Iterable[Need], read: Callable[[], object]) -> Read:
+        """Do one read, and note its outcome for all these needs."""
+        outcome = Read()
+        try:
+            read()
+        except Absent:
+            pass
+        except Unread as error:
+            outcome = error.read
+        except Malformed as error:
+            outcome = Read("failed", f"the answer can't be understood: {error}")
+        self.reads.update((need.key, outcome) for need in needs)
+        return outcome
+
+    def once(self, need: Need, read: Callable[["Ledger", str], object]) -> Read:
+        with self.turn(need):
+            self.workers.pause()
+            return self.reads.get(need.key) or self.record([need], lambda: read(self, need.scope))
+
+    def take(self, login: Login, response: dict[str, Any]) -> None:
+        with self._lock:
+            self._intake.aws(response, login.account, login.partition)
+
+    def get(self, collection: str, key: str) -> Any:
+        with self._lock:
+            return self._intake.get(collection, key)
+
+    def put(self, collection: str, key: str, record: object) -> None:
+        with self._lock:
+            self._intake.put(collection, key, record)
+
+    def amend(self, collection: str, key: str, **fields: Any) -> None:
+        with self._lock:
+            self.put(collection, key, msgspec.structs.replace(self.get(collection, key), **fields))
+
+    def forget(self, collection: str, key: str) -> None:
+        """Drop the record of something that was deleted after it was listed."""
+        self._thinned.add(collection)
+        self.put(collection, key, None)
+
+    def snapshot(self) -> Snapshot:
+        snapshot = self._intake.snapshot().plus(reads=dict(sorted(self.reads.items())))
+        kept = {name: {k: v for k, v in getattr(snapshot, name).items() if v is not None} for name in self._thinned}
+        return snapshot.but(**kept)
+
+    def cluster_login(self) -> Login:
+        if self.target.login is None:
+            outcome = self.target.outcome
+            raise Unread(outcome.outcome, outcome.detail)
+        return self.target.login
+
+
+def arn_in(scope: str) -> Arn:
+    if (arn := parse_arn(scope)) is None or not arn.resource:
+        raise Unread("failed", f"{scope!r} is not an ARN")
+    return arn

@@ -1,0 +1,111 @@
+"""Reads the policy and tags of one resource. Never its contents."""
+
+from collections.abc import Callable
+from typing import Any
+
+from idkit.iam.arn import Arn
+from idkit.snapshot.aws import Resource
+from idkit.snapshot.intake import document, tags
+from idkit.sources.live.accounts import Login
+from idkit.sources.live.eks_reads import describe_instances
+from idkit.sources.live.ledger import Ledger, arn_in
+from idkit.sources.live.outcomes import Absent, Unread
+
+_Part = Callable[[], Any]
+
+
+def resource(ledger: Ledger, scope: str) -> None:
+    arn = arn_in(scope)
+    if arn.service == "s3" and not arn.account:
+        _bucket(ledger, arn)
+    elif arn.service in _WITH_POLICY:
+        login = ledger.accounts.login(arn.account)
+        _record(ledger, scope, "", *_WITH_POLICY[arn.service](login, arn))
+    elif arn.service == "ec2" and arn.kind == "instance":
+        login = ledger.accounts.login(arn.account)
+        ledger.take(login, describe_instances(login, [arn.name], arn.region))
+        if instance := ledger.get("instances", arn.name):
+            ledger.put("resources", scope, Resource(scope, tags=instance.tags))
+    elif arn.service == "autoscaling" and "autoScalingGroupName/" in arn.resource:
+        login, name = ledger.accounts.login(arn.account), arn.resource.partition("autoScalingGroupName/")[2]
+        ledger.take(
+            login, login.call("autoscaling", "describe_auto_scaling_groups", arn.region, AutoScalingGroupNames=[name])
+        )
+    else:
+        raise Unread("failed", f"idkit doesn't read this kind of {arn.service} resource; give its policy as a file")
+
+
+def _record(ledger: Ledger, arn: str, account: str, read_policy: _Part, read_tags: _Part) -> None:
+    """Keep whichever of the two parts may be read."""
+    policy, labels, refusals = None, None, []
+    try:
+        text = read_policy()
+        policy = document(text) if text else {}
+    except Unread as error:
+        refusals.append(error)
+    try:
+        labels = tags(read_tags() or [])
+    except Unread as error:
+        refusals.append(error)
+    if len(refusals) < 2:
+        ledger.put("resources", arn, Resource(arn, account, policy, labels))
+    if refusals:
+        raise refusals[0]
+
+
+def _bucket(ledger: Ledger, arn: Arn) -> None:
+    """A bucket's ARN doesn't name its owner, and only the owner may read its policy. So each account asks as such."""
+    refusals = []
+    for account in ledger.accounts.known() or [""]:
+        try:
+            login = ledger.accounts.login(account)
+            return _record(ledger, str(arn), account, *_bucket_parts(login, arn.kind))
+        except Unread as error:
+            if ledger.get("resources", str(arn)):
+                raise
+            refusals.append(error.read)
+    remedy = "; if the bucket is in another account, give a profile or a reader role for that"
+    raise Unread(refusals[0].outcome, refusals[0].detail + (remedy if refusals[0].outcome == "denied" else ""))
+
+
+def _bucket_parts(login: Login, bucket: str) -> tuple[_Part, _Part]:
+    def get(operation: str, field: str) -> Any:
+        try:
+            return login.call("s3", operation, Bucket=bucket, ExpectedBucketOwner=login.account)[field]
+        except Absent as error:
+            if str(error) == "NoSuchBucket":
+                raise
+            return None
+
+    return lambda: get("get_bucket_policy", "Policy"), lambda: get("get_bucket_tagging", "TagSet")
+
+
+def _queue(login: Login, arn: Arn) -> tuple[_Part, _Part]:
+    url = login.call("sqs", "get_queue_url", arn.region, QueueName=arn.resource)["QueueUrl"]
+
+    def policy() -> Any:
+        answer = login.call("sqs", "get_queue_attributes", arn.region, QueueUrl=url, AttributeNames=["Policy"])
+        return answer.get("Attributes", {}).get("Policy")
+
+    return policy, lambda: login.call("sqs", "list_queue_tags", arn.region, QueueUrl=url).get("Tags")
+
+
+def _key(login: Login, arn: Arn) -> tuple[_Part, _Part]:
+    key = str(arn)
+    if arn.kind == "alias":
+        key = login.call("kms", "describe_key", arn.region, KeyId=key)["KeyMetadata"]["Arn"]
+
+    return (
+        lambda: login.call("kms", "get_key_policy", arn.region, KeyId=key, PolicyName="default")["Policy"],
+        lambda: login.items("kms", "list_resource_tags", "Tags", arn.region, KeyId=key),
+    )
+
+
+def _secret(login: Login, arn: Arn) -> tuple[_Part, _Part]:
+    def get(operation: str, field: str) -> Any:
+        return login.call("secretsmanager", operation, arn.region, SecretId=str(arn)).get(field)
+
+    return lambda: get("get_resource_policy", "ResourcePolicy"), lambda: get("describe_secret", "Tags")
+
+
+_WITH_POLICY = {"sqs": _queue, "kms": _key, "secretsmanager": _secret}

@@ -1,0 +1,161 @@
+"""The `kube:` source: a running cluster, and the AWS accounts behind it."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+
+import msgspec
+
+from idkit.iam.arn import account_of, is_role_arn
+from idkit.problems import IdkitError
+from idkit.snapshot.model import Need, Origin, Read, Snapshot
+from idkit.sources.base import Options, Source
+from idkit.sources.live import aws_reads, eks_reads, kubeconfig
+from idkit.sources.live.accounts import Accounts
+from idkit.sources.live.in_use import unread_in_use
+from idkit.sources.live.kube_api import KubeApi, LockedOut
+from idkit.sources.live.kube_reads import USUAL, KubeReads, is_kubernetes
+from idkit.sources.live.ledger import Ledger
+from idkit.sources.live.target import Target, find_target
+from idkit.sources.live.workers import Task, Workers
+from idkit.version import __version__
+
+
+@dataclass(frozen=True)
+class Connection:
+    """Who is logged in to what."""
+
+    api: KubeApi | None  # None for a user who is locked out
+    lockout: str  # why, in that case
+    accounts: Accounts
+    target: Target
+    origin: Origin
+
+
+class LiveSource(Source):
+    """With `allow_lockout`, a cluster that refuses the user or can't be reached is a gap, and AWS is still read."""
+
+    live = True
+
+    def __init__(self, context: str, options: Options, allow_lockout: bool = False) -> None:
+        for account, way in options.accounts.items():
+            if not (len(account) == 12 and account.isascii() and account.isdigit()):
+                raise IdkitError(f"{account!r} is not an AWS account id, which has twelve digits.")
+            if not way or (way.startswith("arn:") and not (is_role_arn(way) and account_of(way) == account)):
+                raise IdkitError(f"Account {account} needs a profile, or the ARN of a role in it; {way!r} is neither.")
+        self.context, self.options, self.allow_lockout = context, options, allow_lockout
+        self._connection: Connection | None = None
+
+    def read(self) -> Snapshot:
+        self._connection = None
+        with self.connected() as connection:
+            snapshot = Snapshot(msgspec.structs.replace(connection.origin, time=_now()))
+            workers = Workers(self.options.progress)
+            ledger = Ledger(snapshot, connection.accounts, connection.target, workers)
+            listings = aws_reads.first_listings(ledger, self.options.namespace)
+            if connection.api is None:
+                workers.run(listings)
+                return _locked_out(ledger.snapshot(), [*map(Need, USUAL), Need("aws-auth")], connection)
+            kube = KubeReads(connection.api, workers, self.options.namespace)
+            workers.run([*kube.usual(), *listings])
+            workers.run(kube.outside())
+            snapshot = _with_profiles(kube.added_to(ledger.snapshot()), connection)
+            self.options.progress(
+                f"Read {len(snapshot.pods):,} pods and {len(snapshot.service_accounts):,} service accounts"
+            )
+            return snapshot
+
+    def fetch(self, snapshot: Snapshot, needs: Collection[Need]) -> Snapshot:
+        if not needs:
+            return snapshot
+        in_cluster = [need for need in dict.fromkeys(needs) if is_kubernetes(need)]
+        in_aws = [need for need in needs if need.what in aws_reads.READERS or need.what == "instance"]
+        never = {
+            need.key: Read("denied", f"idkit never reads {need.what}") for need in {*needs} - {*in_cluster, *in_aws}
+        }
+        with self.connected() as connection:
+            workers = Workers(self.options.progress)
+            ledger = Ledger(snapshot, connection.accounts, connection.target, workers)
+            aws_reads.fetch(ledger, in_aws)
+            snapshot = _with_profiles(ledger.snapshot(), connection).plus(reads=never)
+            if connection.api is None:
+                return _locked_out(snapshot, in_cluster, connection)
+            kube = KubeReads(connection.api, workers, self.options.namespace)
+            workers.run(partial(kube.read, need) for need in in_cluster)
+            return kube.added_to(snapshot)
+
+    def fetch_in_use(self, snapshot: Snapshot) -> Snapshot:
+        with self.connected() as connection:
+            ledger = Ledger(snapshot, connection.accounts, connection.target, Workers(self.options.progress))
+            listed = [name for name, addon in snapshot.addons.items() if not addon.version]
+            tasks: list[Task] = [partial(eks_reads.addon, ledger, name) for name in listed]
+            ledger.workers.run(tasks)
+            snapshot = ledger.snapshot()
+        while needs := unread_in_use(snapshot, self.options.namespace):
+            # Roles wait until all of them are known, so that many are read in bulk.
+            snapshot = self.fetch(snapshot, [need for need in needs if need.what != "permissions"] or needs)
+        return snapshot
+
+    @contextmanager
+    def connected(self) -> Iterator[Connection]:
+        """The present logins. After a failed one they are dropped, so the next try sees the user's new login."""
+        try:
+            self._connection = self._connection or self._connect()
+            yield self._connection
+        except IdkitError:
+            self._connection = None
+            raise
+
+    def _connect(self) -> Connection:
+        options, context = self.options, kubeconfig.load_context(self.context)
+        self.context = context.name  # "the current context" must not come to mean another cluster
+        api, lockout, user, issuer = KubeApi(context), "", "", ""
+        try:
+            user, issuer = api.whoami(), api.issuer()
+        except LockedOut as error:
+            if not self.allow_lockout:
+                raise
+            lockout = str(error)
+
+        hints = kubeconfig.hints(context)
+        profile = options.profile or hints.profile
+        accounts = Accounts(profile, options.region or hints.region or kubeconfig.region_in(issuer), options.accounts)
+        target = find_target(accounts, context, hints._replace(cluster=options.cluster or hints.cluster), issuer)
+        origin = Origin(
+            kind="live",
+            label=f"kube:{context.name}",
+            version=__version__,
+            context=context.name,
+            profile=profile,
+            region=accounts.known_region,
+            account=target.account,
+            cluster_name=target.name,
+            issuer=issuer,
+            kube_user=user,
+            aws_caller=accounts.caller,
+        )
+        where = f"context {context.name}" if context.name else "from inside the cluster"
+        options.progress(f"Kubernetes: {user or 'locked out'} at {api.server} ({where})")
+        options.progress(
+            f"AWS: {accounts.caller or 'no credentials'}{f' (profile {profile})' if profile else ''}; "
+            f"cluster {target.name or 'unknown'} in account {target.account or 'unknown'}, "
+            f"{accounts.known_region or 'region unknown'}"
+        )
+        if target.described is None:
+            options.progress(f"The EKS cluster was not described: {target.outcome.detail}")
+        return Connection(None if lockout else api, lockout, accounts, target, origin)
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _locked_out(snapshot: Snapshot, needs: list[Need], connection: Connection) -> Snapshot:
+    return snapshot.plus(reads={need.key: Read("failed", connection.lockout) for need in needs})
+
+
+def _with_profiles(snapshot: Snapshot, connection: Connection) -> Snapshot:
+    profiles = snapshot.origin.profiles | connection.accounts.used
+    return snapshot.but(origin=msgspec.structs.replace(snapshot.origin, profiles=profiles))

@@ -1,0 +1,78 @@
+"""Finds the EKS cluster that a context points at. Many accounts have a `prod`, so a name alone proves nothing."""
+
+import base64
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from idkit.iam.arn import account_of
+from idkit.snapshot.model import Read
+from idkit.sources.live.accounts import Accounts, Login
+from idkit.sources.live.kube_api import authority
+from idkit.sources.live.kubeconfig import Context, Hints
+from idkit.sources.live.outcomes import Absent, Unread
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    account: str  # empty where it isn't known
+    described: dict[str, Any] | None = None  # DescribeCluster's answer
+    outcome: Read = Read()  # noqa: RUF009 - a frozen record
+    login: Login | None = None  # None unless these credentials are known to see the context's cluster
+
+
+def find_target(accounts: Accounts, context: Context, wanted: Hints, issuer: str) -> Target:
+    login = None
+    try:
+        login = _login(accounts, wanted)
+        if not accounts.known_region:
+            raise Unread("failed", "the cluster's region is unknown: name it with --region")
+        for name in [wanted.cluster] if wanted.cluster else login.items("eks", "list_clusters", "clusters"):
+            with suppress(Absent):
+                described = login.call("eks", "describe_cluster", name=name)
+                if _is_same(described["cluster"], context, issuer):
+                    return Target(name, account_of(described["cluster"]["arn"]), described, login=login)
+                if wanted.cluster:
+                    what = (
+                        f"cluster {name} of account {login.account} is not this context's: its endpoint and CA differ"
+                    )
+                    return _elsewhere(wanted, what)
+        what = f"cluster {wanted.cluster}" if wanted.cluster else "cluster with this context's endpoint"
+        return _elsewhere(wanted, f"account {login.account} has no {what} in {accounts.region}")
+    except (Unread, Absent) as error:
+        outcome = error.read if isinstance(error, Unread) else Read("failed", f"eks:ListClusters: {error}")
+        if not wanted.cluster and login:
+            outcome = Read(outcome.outcome, f"{outcome.detail}; the context doesn't name the cluster, --cluster does")
+        # The cluster's whole ARN in the kubeconfig identifies it as well as its endpoint would.
+        pinned = login and context.cluster_name.endswith(f":{accounts.region}:{login.account}:cluster/{wanted.cluster}")
+        return Target(wanted.cluster, wanted.account, outcome=outcome, login=login if pinned else None)
+
+
+def _login(accounts: Accounts, wanted: Hints) -> Login:
+    account = wanted.account or account_of(wanted.role)
+    if wanted.role and account_of(wanted.role) == account and account != accounts.own.account:
+        accounts.further.setdefault(account, wanted.role)  # the way that kubectl takes into that account
+    return accounts.login(account) if account in accounts.further else accounts.own
+
+
+def _elsewhere(wanted: Hints, what: str) -> Target:
+    whose = f"account {wanted.account}" if wanted.account else "the cluster's account"
+    detail = f"{what}. Give credentials for {whose} with --profile, or check --cluster and --region"
+    return Target(wanted.cluster, wanted.account, outcome=Read("failed", detail))
+
+
+def _is_same(cluster: dict[str, Any], context: Context, issuer: str) -> bool:
+    """By any one of three: a tunnel or an access proxy changes the endpoint, and the latter the CA too."""
+    certificate = base64.b64decode(cluster.get("certificateAuthority", {}).get("data", "")).strip()
+    pairs = (
+        (_host(cluster.get("endpoint", "")), _host(context.cluster["server"])),
+        (certificate, authority(context)),
+        (cluster.get("identity", {}).get("oidc", {}).get("issuer"), issuer),
+    )
+    return any(described and described == ours for described, ours in pairs)
+
+
+def _host(url: str) -> str:
+    return urlsplit(url.lower()).netloc.removesuffix(":443")

@@ -1,0 +1,65 @@
+"""Runs reads side by side."""
+
+import threading
+from collections.abc import Callable, Iterable
+from queue import Empty, SimpleQueue
+
+from idkit.sources.live import limits
+
+Task = Callable[[], object]
+
+
+class Stopped(Exception):
+    """Ends a task whose result nobody waits for any more."""
+
+
+class Workers:
+    """A pool for one read. ThreadPoolExecutor would hold up an interrupt, and the exit, until a hung call timed out."""
+
+    def __init__(self, progress: Callable[[str], None]) -> None:
+        self._progress = progress
+        self._events: SimpleQueue[str | BaseException | None] = SimpleQueue()
+        self._stopped = threading.Event()
+
+    def say(self, line: str) -> None:
+        """Report progress from a task. It is passed on by the waiting thread, whose output a notebook shows."""
+        self._events.put(line)
+
+    def pause(self, seconds: float = 0) -> None:
+        """Wait, or end the task if the read was given up."""
+        if self._stopped.wait(seconds):
+            raise Stopped
+
+    def run(self, tasks: Iterable[Task]) -> None:
+        """Do all the tasks. The first exception, or an interrupt, ends the wait and is raised here."""
+        waiting: SimpleQueue[Task] = SimpleQueue()
+        for task in tasks:
+            waiting.put(task)
+        total, done = waiting.qsize(), 0
+        try:
+            for _ in range(min(total, limits.THREADS)):
+                threading.Thread(target=self._work, args=(waiting,), daemon=True).start()
+            while done < total:
+                event = self._events.get()
+                if isinstance(event, BaseException):
+                    raise event
+                if event is not None:
+                    self._progress(event)
+                elif (done := done + 1) % 100 == 0:
+                    self._progress(f"{done:,} of {total:,} reads done")
+        except BaseException:
+            self._stopped.set()
+            raise
+
+    def _work(self, waiting: SimpleQueue[Task]) -> None:
+        while not self._stopped.is_set():
+            try:
+                task = waiting.get_nowait()
+            except Empty:
+                return
+            try:
+                task()
+            except BaseException as error:
+                self._events.put(error)
+                return
+            self._events.put(None)
