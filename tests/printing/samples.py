@@ -41,7 +41,8 @@ def every_kind(name="orders", namespace="shop"):
     arn, target = role(name), m.Target("Deployment", namespace, name, labels=(("app", name),))
     provider = f"arn:aws:iam::{ACCOUNT}:oidc-provider/oidc.example/id/{name}"
     old = Association(namespace, name, "a-1", arn)
-    new = Association(namespace, name, "a-1", arn, role("far", OTHER), "", True, policy(allowing("s3:GetObject", name)))
+    new = Association(namespace, name, "a-1", arn, role("far", OTHER), tags_disabled=True)
+    limited = Association(namespace, name, "", arn, tags_disabled=True, policy=policy(allowing("s3:GetObject", name)))
     grants = (AccessPolicy("AmazonEKSViewPolicy"), AccessPolicy("AmazonEKSEditPolicy", (namespace,)))
     entry = AccessEntry(arn, "STANDARD", name, (name,), grants, created="2026-01-01T00:00:00Z")
     parts = (
@@ -74,6 +75,7 @@ def every_kind(name="orders", namespace="shop"):
         "odd annotation": m.AnnotationEdit(namespace, name, name, before=name, after=None),
         "new association": m.AssociationEdit(namespace, f"{name}2", before=None, after=old),
         "association": m.AssociationEdit(namespace, name, before=old, after=new),
+        "session policy": m.AssociationEdit(namespace, f"{name}3", before=None, after=limited),
         "wait": m.Wait(),
         "template": m.TemplateEdit(target, parts, manager=f"Helm release {name}"),
         "job template": m.TemplateEdit(m.Target("Job", namespace, name, rolls=False), parts),

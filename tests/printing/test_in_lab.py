@@ -266,8 +266,8 @@ def edited(template):
 
 def test_template_edit(shop, tmp_path):
     flags = (
-        m.FlagEdit("old", before=Flag("--on", "true", index=3), after=None),
         m.FlagEdit("old", before=Flag("--role", "r", index=1, width=2), after=None),
+        m.FlagEdit("old", before=Flag("--on", "true", index=3), after=None),
     )
     stages = staged(m.TemplateEdit(ORDERS, PARTS + flags))
     first = shop.kube.get(DEPLOYMENT)["spec"]["template"]

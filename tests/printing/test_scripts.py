@@ -12,7 +12,7 @@ import pytest
 from idkit.changes import model as m
 from idkit.changes.order import rolled_back
 from idkit.changes.printing import Site, script, shell
-from idkit.snapshot.aws import Association
+from idkit.snapshot.aws import AccessEntry, Association
 from tests.printing.running import calls, environment, stand_in, stops, succeeds
 from tests.printing.samples import (
     ACCOUNT,
@@ -195,6 +195,14 @@ def test_a_rollback_keeps_the_agent_for_other_associations(tmp_path):
         script(rolled_back(staged(KINDS["agent"], KINDS["new association"])), SITE), tmp_path
     )
     assert not made(tmp_path, "delete-addon")
+
+
+def test_an_access_entry_moves_to_the_roles_new_path(tmp_path):
+    fake_aws(tmp_path, """*describe-access*role/old/r*) echo '{"type": "EC2"}' ;; *list-associated*) echo [] ;;""")
+    before, after = AccessEntry(role("old/r"), "EC2"), AccessEntry(role("r"), "EC2")
+    succeeds(script(staged(m.AccessEntryEdit(role("r"), before=before, after=after)), SITE), tmp_path)
+    assert role("old/r") in made(tmp_path, "delete-access-entry")[0]
+    assert role("r") in made(tmp_path, "create-access-entry")[0]
 
 
 def test_what_cannot_be_scripted_is_left_to_a_person(tmp_path):

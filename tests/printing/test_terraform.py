@@ -92,7 +92,10 @@ def test_names_that_differ_only_in_punctuation_get_different_labels():
 
 
 def test_what_terraform_cannot_say_is_a_comment():
-    text = terraform(staged(KINDS["row"], KINDS["template"], KINDS["verify"], KINDS["new role"].reverse()), SITE)
+    text = terraform(
+        staged(KINDS["row"], KINDS["session policy"], KINDS["template"], KINDS["verify"], KINDS["new role"].reverse()),
+        SITE,
+    )
     assert all(line.startswith("#") for line in text.splitlines() if line)
     assert "+container orders, env: NO_PROXY=orders" in text
     assert "Take its aws_iam_role out of the configuration" in text

@@ -1,6 +1,7 @@
 """The bash for changes in IAM and EKS."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from idkit.changes import model as m
@@ -143,8 +144,13 @@ def association(step: Step, change: m.AssociationEdit) -> list[str]:
 
 
 def access_entry(step: Step, change: m.AccessEntryEdit) -> list[str]:
+    before, after = change.before, change.after
+    if before and after and before.principal != after.principal:
+        return access_entry(step, replace(change, after=None)) + access_entry(step, replace(change, before=None))
+    principal = state.principal if (state := before or after) else change.principal
+
     def eks(operation: str, **more: Any) -> str:
-        return step.eks(operation, principalArn=change.principal, **more)
+        return step.eks(operation, principalArn=principal, **more)
 
     def grants(state: AccessEntry) -> list[dict[str, Any]]:
         return [states.grant(policy, partition_of(change.principal)) for policy in state.policies or ()]
@@ -152,7 +158,6 @@ def access_entry(step: Step, change: m.AccessEntryEdit) -> list[str]:
     def when(work: str, *calls: str) -> list[str]:
         return shell.block(f"{step.use('applying')} && [[ $work = *{work}* ]]", *(call + _QUIET for call in calls))
 
-    before, after = change.before, change.after
     known = (literal(state and states.entry(state) | {"policies": grants(state)}) for state in (before, after))
     work = step.use("entry_work", Code('"$live"'), Code('"$held"'), *known, _stale_until(change, step.site.time))
     lines = [

@@ -63,7 +63,8 @@ def _state(change: m.Change) -> list[str]:
             return _fields(states.association(change.after))
         case m.AccessEntryEdit() if change.after:
             grants = (states.grant(p, partition_of(change.principal)) for p in change.after.policies or ())
-            return _fields(states.entry(change.after)) + [line for grant in grants for line in _fields(grant)]
+            entry = {"principalArn": change.after.principal, **states.entry(change.after)}
+            return _fields(entry) + [line for grant in grants for line in _fields(grant)]
         case m.AwsAuthEdit() if change.after:
             return _fields(states.row(change.after))
         case m.VariableEdit() if change.after:

@@ -9,6 +9,7 @@ from idkit.changes.printing import shell, states
 from idkit.changes.printing.shell import Code, literal
 from idkit.changes.printing.steps import Step
 from idkit.changes.printing.words import SOURCES, one_line
+from idkit.snapshot.kube import Flag
 
 _KEY = re.compile(r"[A-Za-z0-9]([\w./-]*[A-Za-z0-9])?", re.ASCII)
 _TIMEOUT = Code('--timeout "${IDKIT_TIMEOUT:-600}s"')
@@ -86,7 +87,9 @@ def template(step: Step, change: m.TemplateEdit) -> list[str]:
         return step.by_hand("Its pod template cannot be patched, so change what it is made from.")
     parts = []
     later = [part for edit in step.later for part in edit.parts]
-    for part in states.net(change.parts):
+    # Flags go back in from the left, since each index counts the flags before it.
+    in_order = sorted(states.net(change.parts), key=lambda p: p.after.index if isinstance(p.after, Flag) else 0)
+    for part in in_order:
         ahead = [other for other in later if states.subject(other) == states.subject(part)]
         for place, found in enumerate(_parts(part)):
             parts.append(found | ({"later": [_parts(other)[place]["after"] for other in ahead]} if ahead else {}))
@@ -129,7 +132,8 @@ def restart(step: Step, change: m.Restart) -> list[str]:
     if not target.rolls or target.kind not in states.TEMPLATES:
         # The pods get the stamp as a label, which has to tell this workload's from those of the next step.
         stamp = f"{step.plan.stamp}-{step.place + 1}"
-        return [step.use("recreate", *_pods(step, target), key, stamp)]
+        warning = [shell.comment("This ends work in progress, and each pod counts as a failed attempt of its Job.")]
+        return [*warning * target.kind.endswith("Job"), step.use("recreate", *_pods(step, target), key, stamp)]
     patch = states.nested((*states.TEMPLATES[target.kind][1], "metadata", "annotations", key), step.plan.stamp)
     write = step.kubectl(target.namespace, "patch", _resource(target), "--patch", literal(patch))
     return [

@@ -81,7 +81,8 @@ def resources(change: m.Change, site: Site, stamp: str) -> list[Resource]:
 
 def _association(change: m.AssociationEdit, cluster: str) -> list[Resource]:
     before, after = change.before, change.after
-    if after is None or after.role is None:
+    # The provider has no argument for a session policy, and leaving one out would widen what the pods may do.
+    if after is None or after.role is None or after.policy or (before and before.policy):
         return []
     values = {
         "cluster_name": cluster,
@@ -90,21 +91,20 @@ def _association(change: m.AssociationEdit, cluster: str) -> list[Resource]:
         "role_arn": after.role,
         "target_role_arn": after.target_role or None,
         "disable_session_tags": after.tags_disabled or None,
-        "policy": Json(after.policy) if after.policy else None,
     }
     known = before and (before.id or after.id)
     existing = _joined(cluster, f",{known}") if known else ""
     note = "" if before else "This is the cut-over: any pod made from now on uses Pod Identity."
     note = "It exists under an id that was not read: import it first." if before and not known else note
     name = f"{change.namespace}_{change.service_account}"
-    return [Resource("aws_eks_pod_identity_association", name, values, _keeping(existing, *_TAGS), existing, note)]
+    return [Resource("aws_eks_pod_identity_association", name, values, _keeping(existing, "tags"), existing, note)]
 
 
 def _access_entry(change: m.AccessEntryEdit, cluster: str) -> list[Resource]:
     if change.after is None:
         return []
-    name, wanted = name_of(change.principal), states.entry(change.after)
-    names = {"cluster_name": cluster, "principal_arn": change.principal}
+    name, wanted = name_of(change.after.principal), states.entry(change.after)
+    names = {"cluster_name": cluster, "principal_arn": change.after.principal}
     values = {
         "type": wanted["type"],
         "user_name": wanted.get("username"),

@@ -118,8 +118,10 @@ class _Writer:
             return [advice, *(f"  {line}" for line in diff([change]).split("\n")[3:] if line)]
         if removed := resources(change.reverse(), self.site, self.stamp):
             types = " and ".join(dict.fromkeys(resource.type for resource in removed))
-            return [f"Take its {types} out of the configuration, or where Terraform doesn't hold it, use the script."]
-        return ["Too little is known to write this as Terraform."]
+            notes = [f"Take its {types} out of the configuration, or where Terraform doesn't hold it, use the script."]
+            wiring = isinstance(change, m.AssociationEdit | m.AnnotationEdit)
+            return notes + (["Apply that by itself first: a removal can't be ordered before a restart."] * wiring)
+        return ["Terraform can't say this in full: use the script."]
 
     def _blocks(self, change: m.Change, resource: Resource, account: str) -> list[Block]:
         name = self._label(resource)
