@@ -54,10 +54,10 @@ due() {
 
 # The same for states that may be spelt in several ways.
 json_due() {
-  local what=$1 forms form; shift
-  forms=$(canonical "$@") || exit
-  set --; while IFS= read -r form; do set -- "$@" "$form"; done <<<"$forms"
-  due "$what" "$@"
+  local forms form
+  forms=$(canonical "${@:2}") || exit
+  set -- "$1"; while IFS= read -r form; do set -- "$@" "$form"; done <<<"$forms"
+  due "$@"
 }
 
 # entry_work ENTRY POLICIES BEFORE AFTER TIME: prints which of delete, create and grant are still to do.
