@@ -99,7 +99,7 @@ def test_each_kubernetes_read_denied_in_turn(seeded, source):
     needs = [Need(path.rpartition("/")[2]) for path in paths]
     for path in paths:
         seeded.calm()
-        seeded.proxy.inject(path + "*", 403)
+        seeded.proxy.inject(path if path.endswith("aws-auth") else path + "[?]*", 403)
         what = path.rpartition("/")[2]
         ((key, gap),) = gaps(live.fetch(whole, needs)).items()
         assert (key, gap.outcome) == (f"{what} *", "denied") and what.replace("aws-auth", "configmaps") in gap.detail
