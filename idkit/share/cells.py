@@ -87,7 +87,8 @@ def clean(cell: Cell, cleaner: Cleaner, everything: bool, removed: Counter[str])
             cleaned += [each._replace(blocks=blocks)] if blocks or each.has_record else []
         else:
             cleaned.append(Foreign(each.kind, cleaner.foreign(each.text), _clean_html(each.html, cleaner)))
-    return cell._replace(source=cleaner.foreign(cell.source), outputs=tuple(cleaned))
+    source = _HOME.sub("~", cell.source) if cleaner.mask else cell.source
+    return cell._replace(source=cleaner.foreign(source), outputs=tuple(cleaned))
 
 
 def _outputs(raw: Iterable[dict[str, Any]], removed: Counter[str]) -> list[Result | Foreign]:

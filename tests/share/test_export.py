@@ -228,3 +228,9 @@ def test_bad_input_is_named(tmp_path, content, name, message):
         (tmp_path / "in.ipynb").write_text(content)
     with pytest.raises(IdkitError, match=message):
         share(tmp_path / "in.ipynb", tmp_path / name)
+
+
+def test_a_masked_copy_names_no_home_folder(tmp_path):
+    source = write_filled(tmp_path / "in.ipynb", new_code_cell('source = "/Users/sam/dumps"'))
+    text = share(source, tmp_path / "out.ipynb", mask=True, everything=True).path.read_text()
+    assert "~/dumps" in text and "/sam/" not in text
