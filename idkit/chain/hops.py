@@ -51,7 +51,7 @@ class Hop:
     fault: Fault = ""  # what stops it before or beside any policy
     decisions: dict[str, Decision] = field(default_factory=dict)  # by action, the main one first
     needs: list[Need] = field(default_factory=list)
-    session: Caller = field(init=False)  # what it gives if it works
+    session: Caller = field(default_factory=lambda: Caller(""))  # what it gives if it works
 
     @property
     def role(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from idkit.chain.evidence import Evidence
 from idkit.chain.hops import ASSUME, POD_SERVICE, TAG_SESSION, WEB_IDENTITY, Hop, provider_arn, subject_of
 from idkit.changes.model import InlinePolicyEdit, TrustEdit
-from idkit.iam.document import VERSION, Statement, statements
+from idkit.iam.document import VERSION, Statement, conditions, statements
 from idkit.snapshot.aws import Principal
 from idkit.snapshot.record import Document
 
@@ -72,6 +72,15 @@ def add_trust(role: Principal, statement: Statement) -> TrustEdit:
 
 def replace_trust(role: Principal, number: int, statement: Statement) -> TrustEdit:
     return set_trust(role, [statement if n == number else old for n, old in enumerate(statements(role.trust), 1)])
+
+
+def trust_pod_identity(evidence: Evidence, role: Principal, namespace: str, account: str) -> TrustEdit:
+    """Service accounts of one namespace share a statement, since a trust policy's size is tightly limited."""
+    for number, statement in enumerate(statements(role.trust), 1):
+        others = [v for _, key, values in conditions(statement) if key.endswith("service-account") for v in values]
+        if others and statement == pod_identity_statement(evidence, namespace, others):
+            return replace_trust(role, number, pod_identity_statement(evidence, namespace, [*others, account]))
+    return add_trust(role, pod_identity_statement(evidence, namespace, [account]))
 
 
 def grant(principal: Principal, actions: Sequence[str], resource: str) -> InlinePolicyEdit:

@@ -11,7 +11,6 @@ from idkit.chain.units import Unit, users_of
 from idkit.chain.webhook import ROLE_ANNOTATION, STS_AUDIENCE
 from idkit.changes import model as m
 from idkit.changes.trust import irsa_statement, new_role, pod_identity_statement
-from idkit.iam.arn import principal_key
 from idkit.snapshot.aws import Association
 from idkit.snapshot.kube import Env
 
@@ -36,7 +35,7 @@ def restart(unit: Unit) -> tuple[m.Change, ...]:
 
 def editable(unit: Unit) -> bool:
     """A Job's template can't change, and a pod or a foreign controller has none that idkit knows."""
-    return unit.template is not None and unit.kind != "Job"
+    return unit.template is not None and unit.kind in (*_ROLLING, "CronJob", "ReplicaSet")
 
 
 def edit_template(unit: Unit, parts: Iterable[m.TemplatePart]) -> tuple[m.Change, ...]:
@@ -69,18 +68,18 @@ def annotate(evidence: Evidence, namespace: str, name: str, value: str | None, k
     return m.AnnotationEdit(namespace, name, key, before=before, after=value, manager=manager)
 
 
-def own_service_account(evidence: Evidence, unit: Unit) -> tuple[str, tuple[m.Change, ...]]:
+def own_service_account(evidence: Evidence, unit: Unit, always: bool = False) -> tuple[str, tuple[m.Change, ...]]:
     """A service account that only this workload uses, so that a role given to it reaches nobody else.
 
-    Only `default` is replaced: any other may hold RBAC rights that a new one would lack.
+    Only `default` is replaced unless `always`: any other may hold RBAC rights that a new one would lack.
     """
-    name = unit.service_account
-    if name != "default" or not editable(unit):
-        return name, ()
+    old = unit.service_account
+    if not editable(unit) or not (always or old == "default"):
+        return old, ()
     name = unit.name
     while users_of(evidence, unit.namespace, name) or evidence.service_account(unit.namespace, name):
         name += "-aws"
-    rename = m.ServiceAccountNameEdit(before="default", after=name)
+    rename = m.ServiceAccountNameEdit(before=old, after=name)
     return name, (m.NewServiceAccount(unit.namespace, name), *edit_template(unit, [rename]))
 
 
@@ -92,11 +91,15 @@ def give_role(evidence: Evidence, unit: Unit, role: str) -> tuple[m.Change, ...]
     return *changes, annotate(evidence, unit.namespace, name, role), *restart(unit)
 
 
+def role_name_for(evidence: Evidence, namespace: str, service_account: str) -> str:
+    return re.sub(r"[^\w+=,.@-]", "-", f"{evidence.cluster_name}-{namespace}-{service_account}", flags=re.ASCII)[:60]
+
+
 def free_role_arn(evidence: Evidence, namespace: str, service_account: str) -> str:
-    stem = re.sub(r"[^\w+=,.@-]", "-", f"{evidence.cluster_name}-{namespace}-{service_account}", flags=re.ASCII)[:60]
+    stem = role_name_for(evidence, namespace, service_account)
     names = (stem, *(f"{stem}-{number}" for number in range(2, 1000)))
     arns = (evidence.role_arn(name) for name in names)
-    return next(arn for arn in arns if principal_key(arn) not in evidence.snapshot.principals)
+    return next(arn for arn in arns if not evidence.exists(arn))
 
 
 def own_identity(seat: Seat) -> tuple[m.Change, ...]:

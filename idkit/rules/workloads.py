@@ -50,7 +50,7 @@ def wants_aws(seat: Seat) -> str:
 def judge_unit(evidence: Evidence, unit: Unit, named: str = "", declared: bool = True) -> list[Finding]:
     """`named` is a container that a question asks about. Without `declared`, its own further hops are left out."""
     upcoming = next_seats(evidence, unit)
-    findings = []
+    findings: list[Finding] = []
     seats = list(upcoming)
     for seat in running_seats(evidence, unit):
         twins = [twin for twin in upcoming if twin.container.name == seat.container.name]

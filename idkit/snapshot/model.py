@@ -46,6 +46,7 @@ class Origin(Record, frozen=True):
     profiles: dict[str, str] = {}  # further account → the profile or reader role that read it
     simulated: tuple[str, ...] = ()  # the changes that were tried on this copy
     masked: bool = False
+    narrowed: bool = False  # cut down to what one notebook's questions used
 
 
 class Snapshot(msgspec.Struct, frozen=True, omit_defaults=True):

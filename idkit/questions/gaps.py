@@ -1,0 +1,47 @@
+"""What an answer had to do without: each unread layer once."""
+
+from typing import NamedTuple
+
+from idkit.chain.evidence import Evidence
+from idkit.rules.unread import layer_of, why_unread
+from idkit.snapshot.model import Need
+from idkit.snapshot.reads import LISTINGS, reading
+
+_MOST_NAMED = 3
+
+
+class Gap(NamedTuple):
+    what: str
+    why: str
+
+
+def gaps_of(evidence: Evidence) -> list[Gap]:
+    snapshot = evidence.snapshot
+    failed = [Need(*key.split(" ", 1)) for key, read in snapshot.reads.items() if read.outcome != "ok"]
+    layers: dict[str, list[Need]] = {}
+    for need in dict.fromkeys((*evidence.needs, *failed)):
+        if not snapshot.has_read(need) and not _made_up_for(evidence, need):
+            layers.setdefault(layer_of(need), []).append(need)
+    gaps = [Gap(name, why) for name, why in snapshot.notes.items()]
+    gaps += (_gap(evidence, layer, needs) for layer, needs in layers.items())
+    return gaps + [Gap(what, why) for what, why in evidence.caveats.items()]
+
+
+def _made_up_for(evidence: Evidence, need: Need) -> bool:
+    """A refused bulk read costs nothing where no answer asked for it, since the roles were then read one by one."""
+    return need.what in ("iam-roles", "iam-users", "providers") and need not in evidence.asked
+
+
+def _gap(evidence: Evidence, layer: str, needs: list[Need]) -> Gap:
+    readings = [reading(need) for need in needs]
+    titles = [r.title for r in readings]
+    more = f" and {len(titles) - _MOST_NAMED} more" if len(titles) > _MOST_NAMED else ""
+    what = ", ".join(titles[:_MOST_NAMED]) + more
+    if layer in LISTINGS and any(
+        key.startswith(f"{layer} ") and r.outcome == "ok" for key, r in evidence.snapshot.reads.items()
+    ):
+        what = f"{layer} of other namespaces"
+    telling = next((need for need in needs if evidence.snapshot.outcome(need)), needs[0])
+    why = why_unread(evidence, telling)
+    permissions = [p for p in dict.fromkeys(r.permission for r in readings) if p not in why]
+    return Gap(what, f"{why} It takes {'; '.join(permissions)}." if permissions else why)

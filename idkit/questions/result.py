@@ -1,0 +1,111 @@
+"""A question's answer with its verdict, its gaps and its tried fixes."""
+
+import datetime
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, Literal
+
+from idkit.chain.evidence import Evidence
+from idkit.questions import follow
+from idkit.questions import model as q
+from idkit.questions.accepted import Accepted, with_accepted
+from idkit.questions.check import about_subject, check
+from idkit.questions.explain import explain
+from idkit.questions.gaps import Gap, gaps_of
+from idkit.questions.migrate import migrate
+from idkit.questions.reach import reach
+from idkit.questions.set_up import set_up
+from idkit.rules.finding import SEVERITIES, Finding, distinct
+from idkit.rules.unread import once_for_each_layer
+from idkit.snapshot.model import Snapshot
+from idkit.trials.fixes import Trial, try_fix
+
+Verdict = Literal["ok", "broken", "unknown"]
+
+MOST_FIXES = 30
+_MOST_PASSES = 4
+_ANSWERS: dict[type, Callable[[Evidence, Any], q.Answer]] = {
+    q.Check: check,
+    q.Assume: follow.assume,
+    q.Can: follow.can,
+    q.Access: follow.access,
+    q.Explain: explain,
+    q.Migrate: migrate,
+    q.Reach: reach,
+    q.SetUp: set_up,
+}
+
+
+def answer(evidence: Evidence, question: q.Question) -> q.Answer:
+    return _ANSWERS[type(question)](evidence, question)
+
+
+class Result:
+    def __init__(self, snapshot: Snapshot, question: q.Question, accepted: Sequence[Accepted] = ()) -> None:
+        self.snapshot, self.question, self._accepted = snapshot, question, accepted
+        self.evidence = Evidence(snapshot)
+        self.answer = answer(self.evidence, question)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        found = self.answer.findings
+        place = {id(finding): number for number, finding in enumerate(found)}
+        kept = sorted(distinct(found), key=lambda finding: place[id(finding)])
+        kept = once_for_each_layer(with_accepted(kept, self._accepted, datetime.date.today()))
+        ranked = self.answer.ranked
+        return sorted(kept, key=lambda f: f.severity == "info" if ranked else SEVERITIES.index(f.severity))
+
+    @property
+    def verdict(self) -> Verdict:
+        severities = {finding.severity for finding in self.findings}
+        return "broken" if "error" in severities else "unknown" if "unknown" in severities else "ok"
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        return gaps_of(self.evidence)
+
+    @property
+    def fixable(self) -> list[str]:
+        """The subjects that have something to try."""
+        mendable = (f for f in self.findings if f.changes and f.severity in ("error", "warning"))
+        return list(dict.fromkeys(finding.subject for finding in mendable))
+
+    @cached_property
+    def trials(self) -> dict[str, Trial]:
+        """By subject, for the first few. Asking about one workload always tries its fix."""
+        before = Evidence(self.snapshot)
+        tried = (self._try(before, subject) for subject in self.fixable[:MOST_FIXES])
+        return {trial.subject: trial for trial in tried if trial}
+
+    def fixed(self) -> Snapshot:
+        """The snapshot after the plan, or after every fix that harms nothing, until none is left."""
+        if self.answer.plan:
+            return self.answer.plan.after
+        result = self
+        for _ in range(_MOST_PASSES):
+            snapshot = result.snapshot
+            for subject in result.fixable:
+                trial = result._try(Evidence(snapshot), subject)
+                snapshot = trial.after if trial and trial.harmless else snapshot
+            if snapshot is result.snapshot:
+                break
+            result = Result(snapshot, self.question, self._accepted)
+        return result.snapshot
+
+    def _try(self, before: Evidence, subject: str) -> Trial | None:
+        def judge(evidence: Evidence) -> list[Finding]:
+            if isinstance(self.question, q.Check) and not self.question.who:
+                return about_subject(evidence, subject)
+            found = [finding for finding in answer(evidence, self.question).findings if finding.subject == subject]
+            if isinstance(self.question, q.Check):
+                return found + about_subject(evidence, subject)
+            if isinstance(self.question, q.Explain):
+                # The old error stays in the text whatever is mended, so only what the evidence shows counts.
+                found = [finding for finding in found if finding.changes or finding.rule.startswith(_OF_THE_STATE)]
+                return found + [finding for finding in about_subject(evidence, subject) if finding.severity == "error"]
+            return found
+
+        return try_fix(before, subject, judge)
+
+
+_OF_THE_STATE = ("trust-", "permission-", "explicit-", "boundary-", "tag-")

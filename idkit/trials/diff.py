@@ -1,0 +1,118 @@
+"""What changed between two snapshots. Only what both of them read is compared."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from idkit.chain.evidence import Evidence
+from idkit.chain.seats import next_seats, running_seats
+from idkit.chain.units import all_units
+from idkit.iam.arn import account_of, without_path
+from idkit.iam.document import statements, texts
+from idkit.rules.drift import identity_words
+from idkit.snapshot.model import Need, Snapshot
+
+
+class Difference(NamedTuple):
+    """An empty side means that it wasn't there."""
+
+    kind: str
+    subject: str
+    before: str
+    after: str
+
+
+class _Fact(NamedTuple):
+    values: frozenset[str]
+    absent_if: tuple[Need, ...]  # any of these reads shows that a snapshot without the fact really lacks it
+
+
+def differences(before: Snapshot, after: Snapshot) -> list[Difference]:
+    old, new = dict(_facts(before)), dict(_facts(after))
+    found = []
+    for key in sorted(old.keys() | new.keys()):
+        fact = old.get(key) or new[key]
+        silent = [snapshot for snapshot, facts in ((before, old), (after, new)) if key not in facts]
+        if all(any(map(snapshot.has_read, fact.absent_if)) for snapshot in silent):
+            was, now = (facts[key].values if key in facts else frozenset() for facts in (old, new))
+            if was != now:
+                found.append(Difference(*key, "\n".join(sorted(was - now)), "\n".join(sorted(now - was))))
+    return found
+
+
+def _canonical(value: Any) -> Any:
+    """IAM reorders lists, and writes a list of one as a scalar."""
+    if isinstance(value, dict):
+        return {key: _canonical(value[key]) for key in sorted(value)}
+    items = sorted(texts(value))
+    return items[0] if len(items) == 1 else items
+
+
+def _lines(document: dict[str, Any] | None, prefix: str = "") -> set[str]:
+    return {prefix + json.dumps(_canonical(statement), ensure_ascii=False) for statement in statements(document)}
+
+
+def _fact(values: Any, *absent_if: Need) -> _Fact:
+    return _Fact(frozenset(filter(None, values)), absent_if)
+
+
+def _facts(snapshot: Snapshot) -> Iterator[tuple[tuple[str, str], _Fact]]:
+    yield from _iam_facts(snapshot)
+    for key, account in snapshot.service_accounts.items():
+        pairs = (f"{name}: {value}" for name, value in account.annotations.items())
+        yield ("annotations", key), _fact(pairs, Need("serviceaccounts", account.namespace))
+    for key, link in snapshot.associations.items():
+        parts = [link.role, link.target_role and f"target {link.target_role}", link.tags_disabled and "no session tags"]
+        yield ("association", key), _fact(["exists"], Need("associations", link.namespace))
+        if link.role is not None:
+            yield ("association's roles", key), _fact([*parts, *_lines(link.policy, "session policy: ")])
+    for arn, entry in snapshot.access_entries.items():
+        policies = [f"{p.name} in {', '.join(p.namespaces or ('the cluster',))}" for p in entry.policies or ()]
+        yield ("access entry", arn), _fact(["exists"], Need("access-entries"))
+        if entry.type is not None and entry.policies is not None:
+            yield ("access entry's rights", arn), _fact([entry.type, *entry.groups, *policies])
+    if auth := snapshot.aws_auth:
+        rows = (f"{row.arn} as {row.username} in {', '.join(row.groups)}" for row in (*auth.roles, *auth.users))
+        yield (
+            ("aws-auth", "kube-system/aws-auth"),
+            _fact([*rows, *auth.accounts, *auth.errors.values()], Need("aws-auth")),
+        )
+    for name in snapshot.addons:
+        yield ("add-on", name), _fact(["installed"], Need("addons"))
+    evidence = Evidence(snapshot)
+    for unit in all_units(evidence):
+        seats = running_seats(evidence, unit) or next_seats(evidence, unit)
+        for name in {seat.container.name for seat in seats}:
+            own = [seat for seat in seats if seat.container.name == name]
+            if not any(seat.credentials.needs for seat in own):
+                yield ("identity", f"{unit.subject}/{name}"), _fact(map(identity_words, own))
+
+
+def _iam_facts(snapshot: Snapshot) -> Iterator[tuple[tuple[str, str], _Fact]]:
+    for principal in snapshot.principals.values():
+        arn = principal.arn
+        yield (
+            ("principal", arn),
+            _fact(["exists"], Need("iam-roles", account_of(arn)), Need("principal", without_path(arn))),
+        )
+        if principal.id:
+            yield ("id", arn), _fact([principal.id])
+        if principal.trust is not None:
+            yield ("trust policy", arn), _fact(_lines(principal.trust))
+        if principal.inline is not None and principal.attached is not None:
+            inline = [line for name, policy in principal.inline.items() for line in _lines(policy, f"{name}: ")]
+            boundary = principal.boundary and f"boundary {principal.boundary}"
+            yield ("permissions", arn), _fact([*inline, *principal.attached, boundary])
+    for arn, policy in snapshot.policies.items():
+        yield ("managed policy", arn), _fact(_lines(policy.document))
+    for arn, provider in snapshot.providers.items():
+        yield ("OIDC provider", arn), _fact(["exists"], Need("providers", account_of(arn)), Need("provider", arn))
+        if provider.audiences is not None:
+            yield ("audiences", arn), _fact(provider.audiences)
+    for account, guardrails in snapshot.guardrails.items():
+        levels = (*(guardrails.scps or ()), *(guardrails.rcps or ()))
+        lines = [line for level in levels for policy in level for line in _lines(policy.document, f"{policy.name}: ")]
+        yield ("SCPs and RCPs", account), _fact(lines)
+    for arn, resource in snapshot.resources.items():
+        if resource.policy is not None:
+            yield ("resource policy", arn), _fact(_lines(resource.policy))

@@ -1,0 +1,125 @@
+"""What changes do to workloads other than the one they were made for."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from idkit.chain.controllers import object_routes
+from idkit.chain.controllers.settings import setting_routes
+from idkit.chain.evidence import Evidence, remembered
+from idkit.chain.kube2iam import POD_ROLE
+from idkit.chain.reach import best_hop
+from idkit.chain.seats import next_seats
+from idkit.chain.units import Unit, find_unit, units_in, users_of
+from idkit.chain.walk import from_seat
+from idkit.chain.webhook import ROLE_ANNOTATION
+from idkit.changes import model as m
+from idkit.iam.arn import account_of, name_of
+from idkit.iam.document import principals, statements
+from idkit.rules.agent import judge_agent
+from idkit.rules.finding import Finding
+from idkit.rules.routes import judge_route
+from idkit.rules.workloads import judge_unit
+
+MOST_WORKLOADS = 40
+
+
+class Shift(NamedTuple):
+    workload: str
+    role: str
+    gains: bool
+
+
+class Effects(NamedTuple):
+    shifts: list[Shift]
+    new_findings: list[Finding]
+    unchecked: int  # further workloads that the changes touch
+
+
+def effects_of(before: Evidence, after: Evidence, changes: Sequence[m.Change]) -> Effects:
+    units = touched(before, changes)
+    edited = [change.role for change in changes if isinstance(change, m.TrustEdit)]
+    shifts, old, new = [], [], []
+    for unit in units[:MOST_WORKLOADS]:
+        later = find_unit(after, *unit.key) or unit
+        had, has = roles_of(before, unit, edited), roles_of(after, later, edited)
+        shifts += [Shift(unit.subject, role, role in has) for role in sorted(had ^ has)]
+        old += judge_unit(before, unit)
+        new += judge_unit(after, later)
+    keys = {unit.key for unit in units}
+    for number, route in enumerate(object_routes(before)):
+        through = route.walk and any(hop.role in edited for hop in route.walk.hops)
+        if through or (route.seat and route.seat.unit.key in keys) or any(route.serves == u.subject for u in units):
+            old += judge_route(before, route)
+            new += judge_route(after, object_routes(after)[number])
+    known = {finding.key for finding in old if finding.severity == "error"}
+    broken = {finding.subject for finding in old if finding.severity == "error"}
+    fresh = [f for f in new if f.severity == "error" and f.key not in known and f.subject not in broken]
+    return Effects(shifts, fresh, max(0, len(units) - MOST_WORKLOADS))
+
+
+def roles_of(evidence: Evidence, unit: Unit, candidates: Iterable[str] = ()) -> set[str]:
+    """The roles that the workload's next pod holds, is told to assume, or could assume among `candidates`."""
+    roles: set[str] = set()
+    for seat in next_seats(evidence, unit):
+        walk = from_seat(seat)
+        cut_off = seat.credentials.source == "pod-identity" and any(f.severity == "error" for f in judge_agent(seat))
+        if cut_off or (caller := walk.caller) is None:
+            continue
+        onward = [best_hop(evidence, caller, role) for role in candidates if role != caller.arn]
+        declared = [hop for route in setting_routes(seat) if route.walk for hop in route.walk.hops]
+        roles |= {caller.arn, *(hop.role for hop in (*onward, *declared) if hop.works)}
+    return roles
+
+
+def touched(evidence: Evidence, changes: Sequence[m.Change]) -> list[Unit]:
+    """Those that could lose something come first."""
+    direct: list[Unit] = []
+    wider: list[Unit] = []
+    holders = _holders(evidence)
+    for change in changes:
+        match change:
+            case m.AnnotationEdit() | m.AssociationEdit():
+                direct += users_of(evidence, change.namespace, change.service_account)
+            case m.TemplateEdit(target=target) | m.Restart(target=target):
+                direct += filter(None, [find_unit(evidence, target.namespace, target.kind, target.name)])
+            case m.TrustEdit():
+                for role in (change.role, *(_trusted(change.before) ^ _trusted(change.after))):
+                    direct += _using(evidence, holders.get(name_of(role), ()))
+            case m.InlinePolicyEdit(principal=role) | m.Attachment(role=role):
+                direct += _using(evidence, holders.get(name_of(role), ()))
+            case m.ProviderEdit():
+                wider += _using(evidence, holders.get(f"account {account_of(change.arn)}", ()))
+            case m.AgentAddon():
+                wider += _using(evidence, evidence.snapshot.associations)
+    return list(dict.fromkeys(direct + wider))
+
+
+def _trusted(trust: dict[str, object] | None) -> set[str]:
+    return {name for statement in statements(trust) for kind, name in principals(statement) if kind == "AWS"}
+
+
+def _using(evidence: Evidence, keys: Iterable[str]) -> list[Unit]:
+    """Each key is namespace/service account, or namespace//workload."""
+    found = []
+    for namespace, account, *name in (key.split("/") for key in keys):
+        named = [unit for unit in units_in(evidence, namespace) if unit.name in name] if name else []
+        found += named or users_of(evidence, namespace, account)
+    return found
+
+
+@remembered
+def _holders(evidence: Evidence) -> dict[str, list[str]]:
+    """A role's name, or "account N" for any of its roles by IRSA → what is wired to it."""
+    snapshot = evidence.snapshot
+    found: dict[str, list[str]] = {}
+    for key, account in snapshot.service_accounts.items():
+        if role := account.annotations.get(ROLE_ANNOTATION):
+            found.setdefault(name_of(role), []).append(key)
+            found.setdefault(f"account {account_of(role)}", []).append(key)
+    for key, association in snapshot.associations.items():
+        for role in filter(None, (association.role, association.target_role)):
+            found.setdefault(name_of(role), []).append(key)
+    for workload in snapshot.workloads.values():
+        if workload.template and (role := workload.template.annotations.get(POD_ROLE)):
+            found.setdefault(role.rpartition("/")[2], []).append(f"{workload.namespace}//{workload.name}")
+    return found

@@ -1,0 +1,59 @@
+"""The hops that a row makes beyond its first role, and that must still work afterwards."""
+
+from collections.abc import Iterator
+
+from idkit.chain.callers import named_caller
+from idkit.chain.calls import Action, make_call
+from idkit.chain.controllers import object_routes
+from idkit.chain.controllers.settings import setting_routes
+from idkit.chain.evidence import Evidence
+from idkit.chain.hops import TAG_SESSION, Step
+from idkit.chain.reach import assumable_patterns, reachable
+from idkit.chain.seats import next_seats
+from idkit.chain.walk import Walk, from_seat
+from idkit.changes.model import Change
+from idkit.changes.trust import grant
+from idkit.iam.arn import account_of, is_role_arn
+from idkit.snapshot.model import Need
+from idkit.trials.migration.rows import Row
+
+Path = tuple[Step, ...]
+
+
+def paths_of(evidence: Evidence, row: Row) -> list[Path]:
+    """Those that controllers declare, and those that only the policies show."""
+    walks: list[Walk] = []
+    for seat in (seat for unit in row.units for seat in next_seats(evidence, unit) if not seat.skipped):
+        walks += [route.walk for route in setting_routes(seat) if route.walk]
+    keys = {unit.key for unit in row.units}
+    for route in object_routes(evidence):
+        if route.walk and route.seat and route.seat.unit.key in keys and _leans_on(route.walk, route.controller):
+            walks.append(route.walk)
+    walks += reachable(from_seat(row.seat))
+    paths: dict[tuple[str, ...], Path] = {}
+    for walk in walks:
+        hops = walk.hops[walk.first_hops :]
+        if hops and all(hop.works is not False for hop in walk.hops):
+            paths.setdefault(tuple(hop.role for hop in hops), tuple(hop.step for hop in hops))
+    return list(paths.values())
+
+
+def _leans_on(walk: Walk, controller: str) -> bool:
+    """KEDA's exchange uses the injected token, which goes away. The others ask for a token of their own."""
+    return controller == "KEDA" or bool(walk.first_hops or walk.start)
+
+
+def wide_patterns(evidence: Evidence, role: str) -> list[str]:
+    """AssumeRole rights with a wildcard that reach into accounts whose roles can't be listed."""
+    patterns = (pattern for pattern in assumable_patterns(evidence, role) if "*" in pattern or not is_role_arn(pattern))
+    return [p for p in patterns if not evidence.snapshot.has_read(Need("iam-roles", account_of(p) or "any"))]
+
+
+def tag_wide_patterns(evidence: Evidence, role: str) -> Iterator[Change]:
+    """One grant at a time, since each builds on the last."""
+    principal = evidence.principal(role)
+    for pattern in wide_patterns(evidence, role):
+        call = make_call(evidence, named_caller(evidence, role), Action(TAG_SESSION, pattern, resource_policy={}))
+        identity = call.decision.layer("identity")
+        if principal and principal.inline is not None and identity and identity.allows() is False:
+            yield grant(principal, [TAG_SESSION], pattern)
