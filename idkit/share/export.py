@@ -1,15 +1,18 @@
 """The one way out: a filled notebook is reduced and cleaned, and only then given its format."""
 
-import json
 import re
 from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from idkit.files import write_atomically
 from idkit.problems import IdkitError
+from idkit.questions.model import Question
+from idkit.questions.narrow import narrow
+from idkit.questions.result import Result
 from idkit.share import cells, formats, notebooks
 from idkit.share.cleaner import Cleaner
 from idkit.share.notebooks import AnyPath
@@ -21,6 +24,10 @@ from idkit.views import output as outputs
 from idkit.views.output import Record
 
 _WRITERS = {".ipynb": formats.notebook, ".html": formats.page, ".md": formats.summary}
+_REPLAY_DIFFERS = (
+    "Replaying this copy gives other findings than the original. The results that it shows are the original's; "
+    "for a faithful replay, try --everything, or leave out --mask."
+)
 _COUNTED = {
     "pod": "pods",
     "workload": "workloads",
@@ -68,43 +75,37 @@ def share(
     snapshot = store.unpack(record.snapshot) if record and record.snapshot else None
     questions = _questions(record)
 
-    removed: Counter[str] = Counter()
-    reduced = cells.reduce(notebook, removed)
-    shown = [*cells.private_parts(reduced), record.headline if record else ""]
-    cleaner = Cleaner(mask, snapshot, questions, shown)
-    cleaned = [cells.clean(cell, cleaner, everything, removed) for cell in reduced]
+    dropped: Counter[str] = Counter()
+    reduced = cells.reduce(notebook, dropped)
+    cleaner = Cleaner(mask, snapshot, questions, [*cells.private_parts(reduced), record.headline if record else ""])
+    cleaned = [cells.clean(cell, cleaner, everything, dropped) for cell in reduced]
 
     kept = ["a summary of the results" if write is formats.summary else "the cells and their results"]
-    left_out = []
+    removed, warnings = [], _warnings(cleaner, record)
     if record:
-        removed["stored JSON report"] += bool(record.report)
-        packed = ""
+        dropped["stored JSON report"] += bool(record.report)
+        asked, packed = rewrite(questions, cleaner.text), ""
         if snapshot and write is formats.notebook:
-            evidence = snapshot if everything else _narrowed(snapshot, record.questions)
-            packed = store.pack(cleaner.snapshot(evidence))
+            evidence = snapshot if everything else narrow(snapshot, record.questions)
+            shared = cleaner.snapshot(evidence)
+            packed = store.pack(shared)
             kept.append(f"the evidence ({_extent(evidence, snapshot)})")
-            left_out += ["the other evidence, now marked as not read"] * (evidence != snapshot)
+            removed += [] if everything else ["the other evidence, now marked as not read"]
+            warnings += [] if _answers(shared, asked) == _answers(snapshot, questions) else [_REPLAY_DIFFERS]
         elif snapshot:
-            left_out.append("the evidence")
-        # Of the questions' keys, only context keys hold names; the others are idkit's own.
-        asked = rewrite(questions, cleaner.text, keys=lambda key: not key.isidentifier())
-        asked_text = json.dumps(asked) if record.questions else ""
-        record = replace(
-            record, snapshot=packed, questions=asked_text, headline=cleaner.text(record.headline), report=""
-        )
+            removed.append("the evidence")
+        text, headline = msgspec.json.encode(asked).decode(), cleaner.text(record.headline)
+        record = replace(record, snapshot=packed, questions=text, headline=headline, report="")
 
-    footer = f"Shared with idkit {__version__}. Secrets were removed, and " + (
-        "accounts, issuers, clusters, hosts, external ids and people's sessions have pseudonyms."
-        if mask
-        else "external ids and people's session names have pseudonyms."
-    )
+    names = "accounts, issuers, clusters, hosts, " * mask + "external ids and people's session names"
+    footer = f"Shared with idkit {__version__}. Secrets were removed, and {names} have pseudonyms."
     write_atomically(target, write(formats.Shared(cleaned, record, footer)))
 
     if secrets := ", ".join(sorted(kind.replace("-", " ") for kind in cleaner.secrets)):
-        left_out.append(f"{_count(cleaner.secrets.total(), 'secret')} ({secrets})")
-    left_out += [_count(number, what) for what, number in removed.items() if number]
+        removed.append(f"{_count(cleaner.secrets.total(), 'secret')} ({secrets})")
+    removed += [_count(number, what) for what, number in dropped.items() if number]
     replaced = [_count(number, kind.value) for kind, number in cleaner.pseudonyms.counts().items()]
-    return Receipt(target, tuple(kept), tuple(left_out), tuple(replaced), tuple(_warnings(cleaner, record)))
+    return Receipt(target, tuple(kept), tuple(removed), tuple(replaced), tuple(warnings))
 
 
 def _current_record(notebook: dict[str, Any], source: Path, stamp: str) -> Record | None:
@@ -116,17 +117,20 @@ def _current_record(notebook: dict[str, Any], source: Path, stamp: str) -> Recor
     return record
 
 
-def _questions(record: Record | None) -> object:
+def _questions(record: Record | None) -> list[Question]:
     try:
-        return json.loads(record.questions) if record and record.questions else None
-    except (ValueError, RecursionError) as error:
+        return msgspec.json.decode(record.questions, type=list[Question]) if record and record.questions else []
+    except (msgspec.MsgspecError, RecursionError) as error:
         raise IdkitError(f"The questions saved in the notebook are damaged ({error}). Run it again.") from error
 
 
-def _narrowed(snapshot: Snapshot, questions: str) -> Snapshot:
-    from idkit.questions.narrow import narrow  # it loads every rule, which `idkit run` and `idkit lab` don't need
-
-    return narrow(snapshot, questions)
+def _answers(snapshot: Snapshot, questions: list[Question]) -> list[Counter[tuple[str, str]]] | None:
+    """What a replay would find, in terms that pseudonyms don't change."""
+    try:
+        results = [Result(snapshot, question) for question in questions]
+    except IdkitError:
+        return None
+    return [Counter((f.rule, f.severity) for f in result.findings if f.severity != "info") for result in results]
 
 
 def _extent(kept: Snapshot, whole: Snapshot) -> str:

@@ -19,9 +19,11 @@ from idkit.views.output import outputs, read_blocks, read_record
 from tests.draw.browser import chromium
 from tests.share.filled import (
     ACCOUNT,
+    CALLER,
     EXTERNAL_ID,
     ISSUER_ID,
     RESULT,
+    ROLE,
     evidence,
     exposed,
     result_cell,
@@ -86,7 +88,7 @@ def planted(tmp_path):
         tmp_path / "incident.ipynb",
         *cells,
         snapshot=evidence(reads={"pods *": Read("failed", "via https://me:planted-snapshot-1@proxy.example")}),
-        questions=[{"kind": "explain", "error": pasted}],
+        questions=[{"type": "Explain", "errors": [{"kind": "denied", "excerpt": pasted}]}],
         widgets={"state": {"value": "planted-widget-state"}},
         papermill={"parameters": {"error": "planted-papermill"}, "environment_variables": {"A": "planted-env"}},
     )
@@ -134,7 +136,11 @@ def test_the_copy_is_a_valid_notebook_that_can_be_shared_again(planted):
 
 def test_evidence_results_questions_and_parameters_agree(tmp_path):
     cell = new_code_cell(f'external_id = "{EXTERNAL_ID}"')
-    source = write_filled(tmp_path / "in.ipynb", cell, questions=[{"external_id": EXTERNAL_ID}])
+    source = write_filled(
+        tmp_path / "in.ipynb",
+        cell,
+        questions=[{"type": "Assume", "who": CALLER, "roles": [ROLE], "external_id": EXTERNAL_ID}],
+    )
     notebook = json.loads(share(source, tmp_path / "out.ipynb", mask=True, everything=True).path.read_text())
     record = read_record(notebook)
     snapshot, pseudonym = store.unpack(record.snapshot), json.loads(record.questions)[0]["external_id"]
