@@ -89,7 +89,8 @@ def _with_imds(evidence: Evidence, host: Host, node: Node, instance: Instance | 
         return host._replace(imds=False, imds_on_host=True, barrier="the node requires IMDSv2 with a hop limit of 1")
     if instance and (instance.tokens_required is False or instance.hop_limit):
         return host._replace(imds=True, imds_on_host=True)
-    evidence.has(Need("instance", instance_id(node) or node.name))
+    if instance_id(node):
+        evidence.has(Need("instance", instance_id(node)))
     return host._replace(imds_on_host=True, needs=(SOME_INSTANCE,))
 
 

@@ -1,6 +1,6 @@
 """Merging changes, and the order that makes them safe, forward and back."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 
 from idkit.changes import model as m
@@ -14,7 +14,7 @@ _ORDER = (*_IAM, *_WIRING, m.Wait, *_PODS, m.Verify)
 
 def ordered(changes: Iterable[m.Change]) -> tuple[m.Change, ...]:
     """Changes that were made one after another, as one list with one edit for each object."""
-    merged: dict[Hashable, m.Change] = {}
+    merged: dict[object, m.Change] = {}
     for change in changes:
         key = _subject(change)
         merged[key] = _combine(merged[key], change) if key in merged else change
@@ -52,7 +52,7 @@ def _idle(change: m.Change) -> bool:
     return isinstance(change, m.Wait) or (unchanged and not isinstance(change, m.AccessEntryEdit))
 
 
-def _subject(change: m.Change) -> Hashable:
+def _subject(change: m.Change) -> object:
     if isinstance(change, m.AwsAuthEdit):
         return change
     if isinstance(change, m.TemplateEdit | m.Restart | m.Verify):

@@ -100,6 +100,14 @@ class Task(NamedTuple):
     findings: tuple[Finding, ...] = ()
 
 
+class Proven(NamedTuple):
+    """One hop as predicted, and as STS answered it."""
+
+    role: str
+    predicted: str
+    observed: str
+
+
 @dataclass
 class Answer:
     findings: list[Finding]
@@ -114,3 +122,4 @@ class Answer:
     dates: list[tuple[str, str]] = field(default_factory=list)  # (time, what happened)
     plan: Plan | None = None
     tasks: list[Task] = field(default_factory=list)
+    proof: list[Proven] = field(default_factory=list)

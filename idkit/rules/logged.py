@@ -1,4 +1,4 @@
-"""Rules that only an error's text can raise, since their cause is inside the image or out of idkit's sight."""
+"""Rules that only an error's text or a live proof can raise, since the evidence alone doesn't show their cause."""
 
 from idkit.rules.finding import Rule
 
@@ -6,6 +6,11 @@ NOT_REPRODUCED = Rule("not-reproduced", "The evidence allows what the error deni
 UNRECOGNISED = Rule("error-unrecognised", "The text holds no error that idkit knows.", "unknown")
 CALLER = Rule("caller-identified", "Who made the call that the error is about.", "info")
 SDK_IGNORES = Rule("sdk-ignores-identity", "The error names the node's role, although the pod is wired well.")
+DISAGREES = Rule(
+    "proof-disagrees",
+    "STS answered a live walk otherwise than predicted. Unknown where the network or an unread layer could explain it.",
+)
+PROOF = Rule("proof-note", "What a live proof showed, or why it has to be run from elsewhere.", "info")
 SDK_TOO_OLD = Rule("sdk-too-old", "The container's SDK is older than IRSA or Pod Identity needs.")
 
 Rule("sdk-sts-module-missing", "Java's SDK lacks its STS module, so it skips the web identity token.")

@@ -1,1 +1,25 @@
-"""Where evidence comes from. The only users of boto3 and kubernetes."""
+"""Where evidence comes from. Only a live source uses boto3 and the Kubernetes client."""
+
+import os
+
+from idkit.problems import IdkitError
+from idkit.sources.base import Options, Source
+
+
+def source_for(name: str | os.PathLike[str], options: Options, allow_lockout: bool = False) -> Source:
+    """A path object is always a path. With `allow_lockout`, a cluster that refuses the user is only a gap."""
+    if isinstance(name, str):
+        kind, colon, rest = name.strip().partition(":")
+        if not kind and not colon:
+            raise IdkitError("Name a source: demo, kube: for the current context, kube:CONTEXT, or a path.")
+        if kind == "kube" and colon:
+            from idkit.sources.live import LiveSource
+
+            return LiveSource(rest, options, allow_lockout)
+        if kind == "demo":
+            from idkit.sources import demo
+
+            return Source(lambda: demo.load(rest))
+    from idkit.sources.dumps import load_path
+
+    return Source(lambda: load_path(name))

@@ -12,7 +12,7 @@ from idkit.changes.order import ordered
 from idkit.changes.printing import describe
 from idkit.iam.document import size
 from idkit.rules.finding import Finding, distinct
-from idkit.snapshot.model import Snapshot
+from idkit.snapshot.model import Need, Snapshot
 from idkit.trials.effects import Effects, effects_of
 
 Judge = Callable[[Evidence], list[Finding]]
@@ -30,6 +30,7 @@ class Trial:
     left: tuple[Finding, ...]  # what stays, or breaks next, for this subject
     effects: Effects
     admissions: tuple[tuple[str, str], ...]  # (role, who is newly let in)
+    needs: list[Need]  # reads that would make the trial more certain
 
     @property
     def harmless(self) -> bool:
@@ -65,8 +66,9 @@ def try_fix(before: Evidence, subject: str, judge: Judge) -> Trial | None:
     gone = tuple(f for f in distinct(judge(before)) if f.severity != "info" and (f.key, f.message) not in still)
     created = {change.role for change in changes if isinstance(change, TrustEdit) and change.before is None}
     admissions = tuple(dict.fromkeys((f.role, f.admits) for f in behind if f.admits and f.role not in created))
+    needs = after.needs
     effects = effects_of(before, after, changes)
-    return Trial(subject, changes, after.snapshot, gone, left, effects, admissions)
+    return Trial(subject, changes, after.snapshot, gone, left, effects, admissions, needs)
 
 
 def simulated(snapshot: Snapshot, changes: Sequence[Change]) -> Snapshot:

@@ -33,7 +33,8 @@ _PROVIDER_FLAGS = {
 def role_settings(seat: Seat) -> Iterator[tuple[Flag | Env, str | None]]:
     """Each flag or variable that plainly names a role to assume, with the ARN, or None where that isn't known."""
     container = seat.container
-    for setting in (*container.flags, *container.env):
+    settings: list[Flag | Env] = [*container.flags, *container.env]
+    for setting in settings:
         if not _TO_ASSUME.search(setting.name) or image_name(container) == "kiam":
             continue
         if isinstance(setting, Flag):

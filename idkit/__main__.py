@@ -1,0 +1,3 @@
+from idkit.cli import main
+
+main()

@@ -1,0 +1,85 @@
+"""The commands that work on files and notebooks."""
+
+from typing import Any
+
+import click
+
+from idkit.cli.options import STATUS, formatted, opened, reading, refuse_overwriting, show, text_of
+
+_output = click.option("-o", "--output", required=True, metavar="FILE")
+_mask = click.option("--mask", is_flag=True, help="Give accounts, issuers, clusters and hosts pseudonyms.")
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("jupyter_options", nargs=-1, type=click.UNPROCESSED)
+def lab(jupyter_options: tuple[str, ...]) -> None:
+    """Open the notebooks in JupyterLab, copying them to this folder where needed."""
+    from idkit.share import notebooks
+
+    notebooks.lab(None, jupyter_options)
+
+
+@click.command()
+@click.argument("file")
+def simulate(file: str) -> None:
+    """Judge requests that bring their own policies, one JSON object a line."""
+    from idkit.iam.simulate import reason
+    from idkit.iam.simulate import simulate as decide
+
+    lines = [f"{decision.outcome}\t{' '.join(reason(decision).split())}\n" for decision in decide(text_of(file))]
+    click.echo("".join(lines), nl=False)
+
+
+@click.command()
+@click.argument("source")
+@_output
+@_mask
+@reading
+def snapshot(source: str, output: str, mask: bool, **options: Any) -> None:
+    """Save the evidence as plain, versioned JSON."""
+    refuse_overwriting(output, source)
+    click.echo(f"Wrote {opened(source, options).save(output, mask=mask)}.", err=True)
+
+
+@click.command()
+@click.argument("before")
+@click.argument("after")
+@formatted
+@reading
+def diff(before: str, after: str, form: str, **options: Any) -> int:
+    """What changed between two sources, and what did that break? Status 1 where they differ."""
+    found = opened(before, options).diff(opened(after, options))
+    show(found, form)
+    return int(bool(found))
+
+
+@click.command()
+@click.argument("notebook")
+@click.option("-p", "parameters", nargs=2, multiple=True, metavar="NAME VALUE", help="A parameter. May repeat.")
+@_output
+@click.option("--report", metavar="FILE", help="Also write the JSON report.")
+def run(notebook: str, parameters: tuple[tuple[str, str], ...], output: str, report: str | None) -> int:
+    """Fill a notebook, and exit by its verdict.
+
+    NOTEBOOK is a path, or triage, irsa, migration, cross-account, access-denied or cluster-access.
+    """
+    from idkit.share import headless
+
+    outcome = headless.run(notebook, dict(parameters), output, report)
+    click.echo(f"{outcome.verdict}: {outcome.headline}")
+    return STATUS[outcome.verdict]
+
+
+@click.command()
+@click.argument("notebook")
+@_output
+@_mask
+@click.option("--everything", is_flag=True, help="Keep the evidence and overviews of other workloads too.")
+def share(notebook: str, output: str, mask: bool, everything: bool) -> None:
+    """Write a filled notebook as .ipynb, .html or .md that is safe to hand on."""
+    from idkit.share import share as export
+
+    click.echo("\n".join(export(notebook, output, mask, everything).lines))
+
+
+COMMANDS = (lab, simulate, snapshot, diff, run, share)

@@ -1,0 +1,109 @@
+"""Options that several commands share, and what they lead to."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+import msgspec
+
+from idkit.problems import IdkitError
+
+if TYPE_CHECKING:
+    from idkit.cluster import Cluster
+    from idkit.report import Diff, Report
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+STATUS = {"ok": 0, "broken": 1, "unknown": 3}
+
+
+def reading(function: F) -> F:
+    further = "A profile or a reader role's ARN for a further account. May repeat."
+    function = click.option("--account", multiple=True, metavar="ID=PROFILE", help=further)(function)
+    function = click.option("--profile", default="", help="The AWS profile that reads its account.")(function)
+    function = click.option("--region", default="", help="Its region.")(function)
+    function = click.option("--cluster", default="", help="The EKS cluster's name, where the context doesn't say.")(
+        function
+    )
+    return click.option("-n", "--namespace", default="", help="Limit what is read to one namespace.")(function)
+
+
+def formatted(function: F) -> F:
+    choice = click.Choice(["table", "json", "markdown"])
+    return click.option("--format", "form", type=choice, default="table", show_default=True)(function)
+
+
+def asking(function: F) -> F:
+    function = click.option("--expand", is_flag=True, help="Also print what is folded: commands, Terraform, gaps.")(
+        function
+    )
+    function = click.option("--accept", metavar="FILE", help="Findings that your team has accepted.")(function)
+    function = click.option("--save-fixed", metavar="FILE", help="Save the snapshot as it would be after the fixes.")(
+        function
+    )
+    return reading(formatted(function))
+
+
+def pairs(given: Iterable[str], option: str) -> list[tuple[str, str]]:
+    split = [item.partition("=") for item in given]
+    for key, equals, value in split:
+        if not key or not equals:
+            raise IdkitError(f"{option} takes KEY=VALUE, not {key + equals + value!r}.")
+    return [(key, value) for key, _, value in split]
+
+
+def text_of(path: str) -> str:
+    """`-` is standard input."""
+    from idkit.errors.text import decode
+
+    try:
+        return decode(sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise IdkitError(f"Can't read {path}: {error.strerror}.") from error
+
+
+def opened(source: str, options: dict[str, Any], allow_lockout: bool = False) -> "Cluster":
+    from idkit.cluster import open_source
+
+    refuse_overwriting(options.get("save_fixed"), source)
+    return open_source(
+        source,
+        **{name: options[name] for name in ("namespace", "cluster", "region", "profile")},
+        accounts=dict(pairs(options["account"], "--account")),
+        accept=options.get("accept"),
+        progress=lambda line: click.echo(line, err=True),
+        allow_lockout=allow_lockout,
+    )
+
+
+def refuse_overwriting(output: str | None, source: str) -> None:
+    if output and Path(output).expanduser().resolve() == Path(source).expanduser().resolve():
+        raise IdkitError(f"{output} is the source itself. Choose another name, so that the evidence stays whole.")
+
+
+def show(shown: "Report | Diff", form: str, expand: bool = False) -> None:
+    from idkit.views.draw import terminal
+
+    if form == "json":
+        click.echo(msgspec.json.format(msgspec.json.encode(shown.to_dict()), indent=1))
+    elif form == "markdown":
+        click.echo(shown.to_markdown())
+    else:
+        width, colour = (
+            shutil.get_terminal_size((120, 40)).columns,
+            sys.stdout.isatty() and not os.environ.get("NO_COLOR"),
+        )
+        click.echo(terminal(shown._blocks(), width, colour, expand=expand))
+
+
+def finish(cluster: "Cluster | None", report: "Report", options: dict[str, Any]) -> int:
+    if options["save_fixed"]:
+        if cluster is None:
+            raise IdkitError("--save-fixed needs a source.")
+        cluster.after(report).save(options["save_fixed"])
+    show(report, options["form"], options["expand"])
+    return STATUS[report.verdict]

@@ -1,0 +1,161 @@
+"""The commands that ask a question of a source."""
+
+import json
+from typing import Any
+
+import click
+
+from idkit.cli.options import asking, finish, opened, pairs, text_of
+from idkit.files import write_atomically
+from idkit.problems import IdkitError
+
+_source = click.argument("source")
+_who = click.option("--as", "who", required=True, metavar="WHO", help="A workload, or a principal's ARN.")
+_maybe_who = click.option("--as", "who", default="", metavar="WHO", help="One workload, or a principal's ARN.")
+_via = click.option("--via", multiple=True, metavar="ROLE", help="A role to assume first. May repeat.")
+_external_id = click.option("--external-id", default="", help="Sent with the last hop.")
+_prove = click.option("--prove", is_flag=True, help="Also walk the chain for real, with a short-lived token.")
+
+
+@click.command()
+@_source
+@_maybe_who
+@_prove
+@asking
+def check(source: str, who: str, prove: bool, **options: Any) -> int:
+    """Which identity does each container get, and what is broken?"""
+    cluster = opened(source, options)
+    return finish(cluster, cluster.check(who, prove=prove), options)
+
+
+@click.command()
+@_source
+@click.argument("roles", nargs=-1, required=True)
+@_who
+@_external_id
+@click.option("--duration", type=int, metavar="SECONDS", help="Of the last hop's session.")
+@click.option("--source-identity", default="", help="Set by the last hop.")
+@click.option("--tag", multiple=True, metavar="KEY=VALUE", help="A session tag of the last hop. May repeat.")
+@click.option("--transitive", multiple=True, metavar="KEY", help="Mark that tag as transitive.")
+@_prove
+@asking
+def assume(source: str, roles: tuple[str, ...], who: str, tag: tuple[str, ...], **options: Any) -> int:
+    """Can WHO walk this chain of roles?"""
+    cluster = opened(source, options)
+    given = {name: options[name] for name in ("external_id", "duration", "source_identity", "transitive", "prove")}
+    return finish(cluster, cluster.assume(who, *roles, tags=dict(pairs(tag, "--tag")), **given), options)
+
+
+@click.command()
+@_source
+@click.argument("action")
+@click.argument("resources", nargs=-1, required=True)
+@_who
+@_via
+@_external_id
+@click.option(
+    "--context", multiple=True, metavar="KEY=VALUE", help="A condition key of the call. A repeated key makes a list."
+)
+@click.option("--resource-policy", metavar="FILE", help="The resource's policy, in place of reading it.")
+@asking
+def can(source: str, action: str, resources: tuple[str, ...], who: str, **options: Any) -> int:
+    """Is this call allowed? Actions joined by commas, or several resources, give a matrix."""
+    context: dict[str, list[str]] = {}
+    for key, value in pairs(options["context"], "--context"):
+        context.setdefault(key.lower(), []).append(value)
+    policy = _policy(options["resource_policy"]) if options["resource_policy"] else None
+    cluster = opened(source, options)
+    given = {name: options[name] for name in ("via", "external_id")}
+    return finish(
+        cluster,
+        cluster.can(who, action.split(","), resources, context=context, resource_policy=policy, **given),
+        options,
+    )
+
+
+def _policy(path: str) -> dict[str, Any]:
+    """The document itself, or the CLI's output that holds it as text."""
+    try:
+        found = json.loads(text_of(path))
+        for key in ("Attributes", "Policy", "ResourcePolicy"):
+            found = found.get(key, found) if isinstance(found, dict) else found
+        found = json.loads(found) if isinstance(found, str) else found
+    except (ValueError, RecursionError) as error:
+        raise IdkitError(f"{path} is not JSON: {error}.") from error
+    if not isinstance(found, dict) or "Statement" not in found:
+        raise IdkitError(f"{path} is not a policy: it has no Statement.")
+    return found
+
+
+@click.command()
+@_source
+@click.argument("verb", default="")
+@click.argument("resource", default="")
+@_who
+@_via
+@click.option(
+    "-A", "--all-namespaces", is_flag=True, help="Ask at the cluster scope. Without -n or -A, the namespace is default."
+)
+@asking
+def access(source: str, verb: str, resource: str, who: str, via: tuple[str, ...], **options: Any) -> int:
+    """Does this principal get into the cluster, and may it do that?"""
+    cluster = opened(source, options, allow_lockout=True)
+    return finish(
+        cluster, cluster.access(who, verb, resource, via=via, namespace="*" * options["all_namespaces"]), options
+    )
+
+
+@click.command()
+@click.argument("source", required=False)
+@click.option("--error", required=True, metavar="FILE", help="The pasted text, or a whole log. - is standard input.")
+@_maybe_who
+@asking
+def explain(source: str | None, error: str, who: str, **options: Any) -> int:
+    """Why did this error happen? The likeliest cause comes first."""
+    from idkit.cluster import explain as from_text_alone
+
+    text = text_of(error)
+    cluster = opened(source, options, allow_lockout=True) if source is not None else None
+    return finish(cluster, cluster.explain(text, who) if cluster else from_text_alone(text), options)
+
+
+@click.command()
+@_source
+@click.option("--as", "who", multiple=True, metavar="WHO", help="A workload or service account to move. May repeat.")
+@click.option("--clean-up", is_flag=True, help="The later plan, which removes the old wiring.")
+@click.option(
+    "--leave-out", multiple=True, metavar="RIGHT", help="A right of the node's role that the new role shouldn't get."
+)
+@click.option(
+    "--accept-caveats",
+    multiple=True,
+    metavar="NAMESPACE/NAME",
+    help="Export this row despite its caveats, or with `all` every row.",
+)
+@click.option("--script", metavar="FILE", help="Write the plan as a shell script.")
+@click.option("--rollback", metavar="FILE", help="Write its reverse.")
+@click.option("--terraform", metavar="FILE", help="Write it as Terraform.")
+@asking
+def migrate(source: str, who: tuple[str, ...], accept_caveats: tuple[str, ...], **options: Any) -> int:
+    """The plan that moves workloads to Pod Identity."""
+    cluster = opened(source, options)
+    accept = "all" in accept_caveats or accept_caveats
+    plan = cluster.migrate(*who, clean_up=options["clean_up"], accept=accept, leave_out=options["leave_out"])
+    exports = {options[form]: getattr(plan, form) for form in ("script", "rollback", "terraform") if options[form]}
+    for path, text in exports.items():
+        write_atomically(path, text)
+    return finish(cluster, plan, options)
+
+
+@click.command()
+@_source
+@_maybe_who
+@click.option("--role", default="", help="List the workloads that reach this role instead.")
+@asking
+def reach(source: str, who: str, role: str, **options: Any) -> int:
+    """Which roles can WHO reach, or which workloads reach a role?"""
+    cluster = opened(source, options)
+    return finish(cluster, cluster.reach(who, role=role), options)
+
+
+COMMANDS = (check, assume, can, access, explain, migrate, reach)

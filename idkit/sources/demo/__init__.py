@@ -1,0 +1,22 @@
+"""Made-up clusters, written as the dumps that kubectl and the AWS CLI would give, and loaded as any dump is."""
+
+from typing import Any
+
+from idkit.problems import IdkitError
+from idkit.snapshot.model import Origin, Snapshot
+from idkit.sources.demo.scenarios import SCENARIOS
+from idkit.sources.dumps import from_objects
+
+
+def objects(name: str = "") -> dict[str, list[dict[str, Any]]]:
+    if name not in SCENARIOS:
+        raise IdkitError(f"There is no demo:{name}. The demos are {', '.join(names())}.")
+    return SCENARIOS[name]().objects()
+
+
+def load(name: str = "") -> Snapshot:
+    return from_objects(objects(name), Origin(kind="demo", label=f"demo:{name}".rstrip(":")))
+
+
+def names() -> list[str]:
+    return [f"demo:{name}".rstrip(":") for name in SCENARIOS]

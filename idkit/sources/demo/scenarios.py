@@ -1,0 +1,77 @@
+"""The demos by name."""
+
+from collections.abc import Callable
+
+from idkit.sources.demo import stories
+from idkit.sources.demo.add_ons import healthy
+from idkit.sources.demo.manifests import container
+from idkit.sources.demo.policies import allow, trusts
+from idkit.sources.demo.world import World
+
+Story = Callable[[World], None]
+
+
+def _with(*chosen: Story) -> Callable[[], World]:
+    def make() -> World:
+        world = World(nodes=3)
+        world.agent()
+        for story in chosen:
+            story(world)
+        return world
+
+    return make
+
+
+def _fresh() -> World:
+    """No provider, no agent and no role."""
+    world = World()
+    world.aws.providers.clear()
+    world.aws.managed("AmazonS3ReadOnlyAccess", allow(["s3:Get*", "s3:List*"]), by_aws=True)
+    world.workload("shop", "thumbnails", replicas=2)
+    return world
+
+
+def _node_role() -> World:
+    """The application's rights are on the node's role."""
+    listing = allow("s3:ListBucket", "arn:aws:s3:::ci-backups", StringLike={"s3:prefix": "ci/*"})
+    world = World(node_allows=[allow("s3:*Object", "arn:aws:s3:::ci-backups/ci/*"), listing, allow("ses:SendEmail")])
+    world.workload("ci", "controller", "StatefulSet")
+    world.workload("marketing", "mailer")
+    return world
+
+
+def _kube2iam() -> World:
+    world = World(node_allows=[allow("sts:AssumeRole", "arn:aws:iam::111122223333:role/legacy-*")])
+    proxy = container("kube2iam", "jtblin/kube2iam:0.13.0", args=[f"--base-role-arn={world.aws.arn('role/')}"])
+    world.workload("kube-system", "kube2iam", "DaemonSet", [proxy], hostNetwork=True)
+    world.aws.role("legacy-orders", trusts(world.node_role), allow("s3:GetObject", stories.ORDERS_BUCKET[1]))
+    world.workload("shop", "orders", replicas=2, annotations={"iam.amazonaws.com/role": "legacy-orders"})
+    return world
+
+
+SCENARIOS: dict[str, Callable[[], World]] = {
+    "": _with(
+        stories.load_balancer,
+        stories.shop,
+        stories.renamed_subject,
+        stories.payments,
+        stories.pod_before_association,
+        stories.half_set,
+        stories.static_keys,
+        stories.three_roles,
+        stories.external_dns,
+        stories.keda,
+        stories.people_and_pipelines,
+        stories.second_cdk_stack,
+    ),
+    "healthy": healthy,
+    "fresh": _fresh,
+    "renamed-subject": _with(stories.renamed_subject),
+    "pod-before-association": _with(stories.pod_before_association),
+    "half-set": _with(stories.half_set),
+    "cross-account": _with(stories.three_roles, stories.external_dns),
+    "keda": _with(stories.keda),
+    "node-role": _node_role,
+    "kube2iam": _kube2iam,
+    "cdk": _with(stories.second_cdk_stack),
+}

@@ -1,0 +1,125 @@
+"""The parts that every answer has: its verdict, its findings with their fixes, and its gaps."""
+
+import re
+from collections import Counter
+from datetime import UTC, datetime
+
+from idkit.questions.model import Check
+from idkit.questions.result import MOST_FIXES, Result
+from idkit.rules.finding import Finding
+from idkit.snapshot.model import Snapshot
+from idkit.version import __version__
+from idkit.views.blocks import Block, Bullets, Card, Code, Compare, Details, State, Text, Verdict
+from idkit.views.fixes import fix_card
+
+_STATES: dict[str, State] = {"error": "broken", "unknown": "unknown", "warning": "warning", "info": "info"}
+_FIRST_SENTENCE = re.compile(r"(?:[^`]|`[^`]*`)*?\.(?= |$)")
+
+
+def first_sentence(text: str) -> str:
+    found = _FIRST_SENTENCE.match(text)
+    return found[0] if found else text
+
+
+def headline(result: Result) -> str:
+    counts = Counter(finding.severity for finding in result.findings)
+    if result.verdict == "ok":
+        warnings = counts["warning"]
+        return result.answer.if_ok + (
+            f" There {'is 1 warning' if warnings == 1 else f'are {warnings} warnings'}." if warnings else ""
+        )
+    deciding = [f for f in result.findings if f.severity == ("error" if result.verdict == "broken" else "unknown")]
+    subjects = {finding.subject for finding in deciding}
+    if result.answer.plan:
+        return result.answer.if_ok if result.answer.plan.rows else first_sentence(deciding[0].message)
+    if isinstance(result.question, Check) and not result.question.who and len(subjects) > 1:
+        return f"{len(subjects):,} chains {'are broken' if result.verdict == 'broken' else 'rest on evidence that was not read'}."
+    return first_sentence(deciding[0].message)
+
+
+def provenance(snapshot: Snapshot) -> str:
+    """Where the evidence is from, and how old."""
+    origin = snapshot.origin
+    if snapshot == Snapshot():
+        return f"From the text alone · idkit {__version__}"
+    cluster = snapshot.cluster.name if snapshot.cluster else origin.cluster_name
+    when = {"live": f"read {origin.time}", "dumps": f"newest object from {origin.time}", "demo": "made-up data"}[
+        origin.kind
+    ]
+    age = f" ({_age(origin.time)} ago)" if origin.time and origin.kind != "demo" else ""
+    parts = [origin.label, cluster and f"cluster {cluster}", origin.time and when + age, origin.masked * "masked"]
+    return " · ".join(filter(None, (*parts, f"idkit {__version__}")))
+
+
+def _age(time: str) -> str:
+    minutes = max(0, int((datetime.now(UTC) - datetime.fromisoformat(time)).total_seconds() // 60))
+    return (
+        f"{minutes // 1440} days"
+        if minutes >= 2880
+        else f"{minutes // 60} hours"
+        if minutes >= 120
+        else f"{minutes} min"
+    )
+
+
+def verdict_block(result: Result) -> Verdict:
+    gaps = [gap.what for gap in result.gaps]
+    more = f" and {len(gaps) - 1} more" if len(gaps) > 1 else ""
+    unread = f" · not read: {gaps[0]}{more}" if gaps else ""
+    return Verdict(
+        result.verdict, headline(result), provenance(result.snapshot) + unread, bool(result.snapshot.origin.simulated)
+    )
+
+
+def finding_card(finding: Finding) -> Card:
+    title = first_sentence(finding.message)
+    rest = finding.message.removeprefix(title).strip()
+    blocks: list[Block] = [Text(rest)] if rest else []
+    blocks += [Compare(finding.evidence)] if finding.evidence else []
+    blocks += [Text(finding.advice)] if finding.advice else []
+    for enclosure in finding.enclosures:
+        blocks += [
+            Text(f"{enclosure.title}:", muted=True),
+            Code(enclosure.text, enclosure.language, enclosure.language == "bash"),
+        ]
+    return Card(_STATES[finding.severity], title, tuple(blocks), finding.rule)
+
+
+def findings_blocks(result: Result, folded: bool = False, fixes: bool = True) -> list[Block]:
+    """Each subject's findings, then its fix. With `folded`, a fix is one closed line."""
+    by_subject: dict[str, list[Finding]] = {}
+    for finding in result.findings:
+        if finding.severity != "info":
+            by_subject.setdefault(finding.subject, []).append(finding)
+    blocks: list[Block] = []
+    for subject, findings in list(by_subject.items())[:MOST_FIXES]:
+        blocks += map(finding_card, findings[:10])
+        if fixes and (trial := result.trials.get(subject)):
+            card = fix_card(trial, result.snapshot)
+            blocks.append(Details(f"{card.title}, tried on the snapshot", card.blocks) if folded else card)
+    if (left := len(by_subject) - MOST_FIXES) > 0:
+        blocks.append(
+            Text(
+                f"{left:,} more workloads have findings. Narrow the question to a namespace or a workload.", muted=True
+            )
+        )
+    infos = [finding for finding in result.findings if finding.severity == "info"]
+    blocks += (finding_card(finding) for finding in infos if finding.enclosures)
+    notes = tuple(finding.message for finding in infos if not finding.enclosures)
+    if notes:
+        shown = Bullets(notes[:20])
+        blocks.append(shown if len(notes) <= 2 else Details(f"{len(notes):,} notes", (shown,)))
+    return blocks
+
+
+def gaps_blocks(result: Result) -> list[Block]:
+    gaps, simulated = result.gaps, result.snapshot.origin.simulated
+    blocks: list[Block] = (
+        [Details(f"Simulated changes ({len(simulated)})", (Bullets(simulated[:100]),))] if simulated else []
+    )
+    if gaps:
+        items = tuple(f"{gap.what}: {gap.why}" for gap in gaps[:50])
+        blocks.append(
+            Details(f"Not read, or assumed ({len(gaps)})", (Bullets(items),), open=result.verdict == "unknown")
+        )
+    return blocks

@@ -1,0 +1,96 @@
+"""A walk along the chain as boxes and arrows."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from idkit.chain.access.mapping import Entrance
+from idkit.chain.access.rbac import Authorization
+from idkit.chain.hops import Hop
+from idkit.chain.seats import Seat
+from idkit.chain.walk import Walk
+from idkit.iam.arn import account_of, name_of
+from idkit.iam.logic import Tri
+from idkit.rules.finding import Finding
+from idkit.views.blocks import Box, Picture, State
+
+STATES: dict[Tri, State] = {True: "ok", False: "broken", None: "unknown"}
+
+_SOURCES = {
+    "irsa": "IRSA",
+    "pod-identity": "Pod Identity",
+    "static-keys": "static keys",
+    "node-role": "the node (IMDS)",
+    "none": "none",
+}
+_ARROWS = {"web-identity": "web identity", "pod-identity": "agent", "assume": "AssumeRole"}
+_ABOUT_THE_SOURCE = (
+    *("pod-", "env-", "annotation-", "webhook-", "token-", "agent-", "proxy-", "network-", "node-", "no-cred"),
+    *("kube2iam-", "sdk-", "association-", "static-"),
+)
+
+
+def picture_of(
+    walk: Walk,
+    findings: Sequence[Finding],
+    entrance: Entrance | None = None,
+    authorization: Authorization | None = None,
+) -> Picture:
+    boxes = list(_start(walk.seat, findings)) if walk.seat else []
+    cut_off = any(box.state == "broken" for box in boxes)
+    if walk.start:
+        kind = "node's role" if walk.start.on_node else "role" if walk.start.is_role else "user"
+        boxes.append(Box(kind, walk.start.name, f"account {walk.start.account}"))
+    boxes += map(_hop, walk.hops)
+    if len(walk.calls) == 1:
+        call = walk.calls[0]
+        layers = {
+            obstacle.trace.layer in ("resource", "rcp") for obstacle in call.decision.obstacles if obstacle.certain
+        }
+        box = Box("call", call.action.name, call.action.resource or "", "", STATES[call.decision.allowed])
+        boxes.append(
+            replace(
+                box, side="both" if len(layers) == 2 else "target" if True in layers else "caller" if layers else ""
+            )
+        )
+    boxes += (
+        Box("role" if name.startswith("arn:") else "call", name_of(name), state="todo") for name in walk.unreached[:3]
+    )
+    if entrance:
+        boxes += _cluster(entrance, authorization)
+    if (
+        cut_off and walk.seat and walk.seat.credentials.injected
+    ):  # the pod doesn't get this far, whatever the policies say
+        boxes[2:] = [replace(box, state="todo") if box.state == "ok" else box for box in boxes[2:]]
+    return Picture(tuple(boxes))
+
+
+def _start(seat: Seat, findings: Sequence[Finding]) -> Iterator[Box]:
+    yield Box("container", seat.container.name, f"{seat.unit.subject}, service account {seat.service_account}")
+    source = seat.credentials.source
+    own = [
+        f
+        for f in findings
+        if f.subject == seat.unit.subject and f.rule.startswith(_ABOUT_THE_SOURCE) and f.severity != "info"
+    ]
+    state: State = "unknown" if source == "unknown" else "info" if source == "none" else "ok"
+    if own:
+        state = "broken" if own[0].severity == "error" else own[0].severity
+    yield Box("credential source", _SOURCES.get(source, source), own[0].rule if own else "", state=state)
+
+
+def _hop(hop: Hop) -> Box:
+    detail = f"account {account_of(hop.role)}" if account_of(hop.role) else ""
+    return Box("role", name_of(hop.role), detail, _ARROWS[hop.kind], STATES[hop.works], hop.refusing_side)
+
+
+def _cluster(entrance: Entrance, authorization: Authorization | None) -> Iterator[Box]:
+    way = "access entry" if entrance.entry else "aws-auth" if entrance.row else "token"
+    if not entrance.gets_in:
+        yield Box("cluster", "401" if entrance.fault else "unknown", "not authenticated", way, STATES[entrance.gets_in])
+        return
+    yield Box("cluster user", entrance.username.rpartition("assumed-role/")[2], ", ".join(entrance.groups[:-1]), way)
+    if authorization:
+        operation = authorization.operation
+        where = f"in {operation.namespace}" if operation.namespace else "cluster scope"
+        yield Box("request", f"{operation.verb} {operation.path}", where, "RBAC", STATES[authorization.allowed])

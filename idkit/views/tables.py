@@ -1,0 +1,205 @@
+"""Evidence and answers as rows, for DataFrames, JSON and drawn tables alike."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from idkit.chain.controllers.route import Route
+from idkit.chain.evidence import Evidence
+from idkit.chain.hosts import host_of, instance_id
+from idkit.chain.seats import Seat
+from idkit.chain.units import top_owner
+from idkit.chain.walk import Walk
+from idkit.chain.webhook import ROLE_ANNOTATION
+from idkit.iam.arn import account_of, name_of
+from idkit.iam.document import conditions, principals, statements, texts
+from idkit.rules.finding import Finding
+from idkit.snapshot.model import Snapshot
+from idkit.views.blocks import Table
+
+if TYPE_CHECKING:
+    import pandas
+
+MOST_ROWS = 40
+VERDICTS = {True: "allowed", False: "denied", None: "unknown"}
+
+
+class Rows(NamedTuple):
+    columns: tuple[str, ...]
+    rows: list[tuple[Any, ...]]
+
+    def frame(self) -> "pandas.DataFrame":
+        import pandas
+
+        return pandas.DataFrame(self.rows, columns=list(self.columns))
+
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+    def block(self, state_column: str = "", most: int = MOST_ROWS) -> Table:
+        cells = tuple(tuple("" if cell is None else str(cell) for cell in row) for row in self.rows[:most])
+        return Table(tuple(column.replace("_", " ") for column in self.columns), cells, len(self.rows), state_column)
+
+
+def rows(columns: str, found: Iterable[tuple[Any, ...]]) -> Rows:
+    return Rows(tuple(columns.split()), list(found))
+
+
+def identities(seats: Iterable[Seat]) -> Rows:
+    def each() -> Iterator[tuple[Any, ...]]:
+        for seat in seats:
+            credentials = seat.credentials
+            note = " ".join((*credentials.notes, *([f"Because {credentials.why}."] if credentials.why else [])))
+            rest = seat.container.name, seat.service_account, credentials.source, credentials.role, seat.unit.name, note
+            yield from ((seat.namespace, pod.name, *rest) for pod in seat.pods)
+
+    return rows("namespace pod container service_account source role workload note", each())
+
+
+def workloads(seats: Iterable[Seat], findings: Sequence[Finding]) -> Rows:
+    """A row for each workload and identity: those with findings first, then those with a role of their own."""
+    worst: dict[str, str] = {}
+    for finding in findings:
+        if finding.severity != "info":
+            worst.setdefault(finding.subject, finding.severity)
+    groups: dict[tuple[str, str, str], tuple[dict[str, None], set[str]]] = {}
+    for seat in seats:
+        key = seat.unit.subject, seat.credentials.source, name_of(seat.credentials.role or "")
+        containers, pods = groups.setdefault(key, ({}, set()))
+        containers[seat.container.name] = None
+        pods.update(pod.name for pod in seat.pods)
+    order = ("error", "unknown", "warning", "ok")
+    found = [
+        (worst.get(w, "ok"), w, ", ".join(c), len(p), source, role) for (w, source, role), (c, p) in groups.items()
+    ]
+    found.sort(key=lambda row: (order.index(row[0]), row[4] in ("node-role", "none", "unknown"), row[1]))
+    return rows("state workload containers pods source role", found)
+
+
+def findings(found: Iterable[Finding]) -> Rows:
+    return rows(
+        "severity rule subject message role advice",
+        ((f.severity, f.rule, f.subject, f.message, f.role or None, f.advice) for f in found),
+    )
+
+
+def routes(found: Iterable[Route]) -> Rows:
+    def row(route: Route) -> tuple[Any, ...]:
+        walk = route.walk
+        hops = walk.hops[walk.first_hops :] if walk else ()
+        first = hops[0].caller if hops else walk.caller if walk else None
+        caller = (
+            first.name
+            if first
+            else f"token of {'/'.join(hops[0].service_account)}"
+            if hops
+            else "static keys" * route.keys
+        )
+        verdict = "denied" if route.fault else VERDICTS[walk.works] if walk else "unknown" if route.unknown else "info"
+        chain = " → ".join(name_of(hop.role) for hop in hops) or ("its own" if walk else "")
+        return route.controller, route.subject, route.what.partition(" of ")[0], caller, chain, verdict, route.note
+
+    return rows("controller subject declared_by caller role verdict note", map(row, found))
+
+
+def calls(walks: Iterable[Walk]) -> Rows:
+    """The matrix of actions by resources."""
+    found = [call for walk in walks for call in walk.calls]
+    cells = ((c.action.name, c.action.resource, c.caller.name, VERDICTS[c.decision.allowed]) for c in found)
+    return rows("action resource caller verdict", cells)
+
+
+def reached(walks: Iterable[Walk]) -> Rows:
+    def row(walk: Walk) -> tuple[Any, ...]:
+        path = [*([walk.start.name] if walk.start else []), *(name_of(hop.role) for hop in walk.hops)]
+        needs_id = any(isinstance(hop.step.external_id, str) for hop in walk.hops[walk.first_hops :])
+        start = walk.seat.unit.subject if walk.seat else path[0]
+        role = walk.caller.arn if walk.caller else None
+        return start, role, " → ".join(path), VERDICTS[walk.works], "with an external id" * needs_id
+
+    return rows("start role chain verdict note", map(row, walks))
+
+
+def pods(snapshot: Snapshot) -> Rows:
+    evidence = Evidence(snapshot)
+    found = (
+        (
+            p.namespace,
+            p.name,
+            *top_owner(evidence, p),
+            p.spec.service_account,
+            p.node or None,
+            p.phase,
+            p.created or None,
+        )
+        for p in snapshot.pods.values()
+    )
+    return rows("namespace pod kind workload service_account node phase created", found)
+
+
+def service_accounts(snapshot: Snapshot) -> Rows:
+    links = snapshot.associations
+    found = (
+        (
+            a.namespace,
+            a.name,
+            a.annotations.get(ROLE_ANNOTATION),
+            links[key].role if key in links else None,
+            a.manager or None,
+        )
+        for key, a in snapshot.service_accounts.items()
+    )
+    return rows("namespace service_account annotated_role associated_role manager", found)
+
+
+def roles(snapshot: Snapshot) -> Rows:
+    found = (
+        (
+            p.arn,
+            name_of(p.arn),
+            account_of(p.arn),
+            p.inline and list(p.inline),
+            p.attached and list(p.attached),
+            p.boundary or None,
+            p.created or None,
+        )
+        for p in snapshot.principals.values()
+        if ":role/" in p.arn
+    )
+    return rows("role name account inline attached boundary created", found)
+
+
+def trust(snapshot: Snapshot) -> Rows:
+    def each() -> Iterator[tuple[Any, ...]]:
+        for role in snapshot.principals.values():
+            for number, statement in enumerate(statements(role.trust), 1):
+                tests = "; ".join(
+                    f"{operator} {key} {', '.join(values)}" for operator, key, values in conditions(statement)
+                )
+                actions = ", ".join(texts(statement.get("Action")))
+                for kind, name in principals(statement):
+                    yield role.arn, number, statement.get("Effect"), kind, name, actions, tests
+
+    return rows("role statement effect principal_type principal actions conditions", each())
+
+
+def associations(snapshot: Snapshot) -> Rows:
+    found = (
+        (
+            a.namespace,
+            a.service_account,
+            a.role,
+            a.target_role or None,
+            not a.tags_disabled,
+            a.id or None,
+            a.created or None,
+        )
+        for a in snapshot.associations.values()
+    )
+    return rows("namespace service_account role target_role session_tags id created", found)
+
+
+def nodes(snapshot: Snapshot) -> Rows:
+    evidence = Evidence(snapshot)
+    hosts = ((node, host_of(evidence, node.name)) for node in snapshot.nodes.values())
+    found = ((n.name, h.kind, instance_id(n) or None, h.role or None, h.imds, h.agent, n.ready) for n, h in hosts)
+    return rows("node kind instance role pods_reach_imds agent ready", found)
