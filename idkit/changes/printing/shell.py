@@ -11,6 +11,7 @@ from idkit.changes.printing.words import one_line
 _PLAIN = re.compile(r"[\w@%+:,./-][\w@%+=:,./-]*", re.ASCII)
 _TYPABLE = re.compile(r'[ "-&(-~]*')  # printable ASCII but for ! and '
 _FETCHED = re.compile(r"(fileb?|https?)://", re.IGNORECASE)
+_INERT = str.maketrans("'\";(){}$&|<>!", "’”,[][]??????", "`")
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
@@ -34,8 +35,7 @@ def command(*words: str) -> str:
 
 def comment(text: str) -> str:
     """A comment that is harmless even in a shell, such as an interactive zsh, that takes it for a command."""
-    text = one_line(text).replace("`", "").replace("'", "’")
-    return "# " + re.sub(r'[$;&|<>(){}"!]', "?", text).rstrip("\\")
+    return "# " + one_line(text).translate(_INERT).rstrip("\\")
 
 
 def literal(value: Any) -> Code:
