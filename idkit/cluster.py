@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from idkit.chain.evidence import Evidence
 from idkit.errors import read_errors
 from idkit.iam.document import texts
 from idkit.problems import IdkitError
@@ -15,7 +14,6 @@ from idkit.proof import prove as prove_live
 from idkit.questions import model as q
 from idkit.questions.accepted import Accepted, load_accepted
 from idkit.questions.compare import compare
-from idkit.questions.migrate import migrate
 from idkit.questions.result import Result
 from idkit.report import Diff, Fix, Migration, Report
 from idkit.snapshot import store
@@ -23,7 +21,6 @@ from idkit.snapshot.model import EVERYWHERE, Need, Snapshot
 from idkit.snapshot.reads import LISTINGS
 from idkit.sources import source_for
 from idkit.sources.base import Options, Source
-from idkit.trials.migration.plan import Plan
 from idkit.views import tables
 from idkit.views.cards import provenance
 
@@ -136,14 +133,7 @@ class Cluster:
     ) -> Migration:
         """The plan to Pod Identity. `accept` names the rows whose caveats you accept, or is true for all of them."""
         question = q.Migrate(_names(who), namespace or self._namespace, clean_up, _names(leave_out))
-        result = self._ask(question)
-
-        def replan(subjects: list[str]) -> Plan:
-            plan = migrate(Evidence(result.snapshot), msgspec.structs.replace(question, who=tuple(subjects))).plan
-            assert plan
-            return plan
-
-        return Migration(result, accept, replan)
+        return Migration(self._ask(question), accept)
 
     def diff(self, later: "Cluster") -> Diff:
         """What changed from this source to a later one, and what that broke."""
@@ -238,6 +228,9 @@ class Cluster:
                 return result
             tried.update(needs)
             self._snapshot = source.fetch(self._snapshot, needs)
+
+    def _fetch(self, needs: list[Need]) -> None:
+        self._snapshot = self._source.fetch(self._snapshot, self._untried(needs, set()))
 
     def _untried(self, needs: list[Need], tried: set[Need]) -> list[Need]:
         def beyond_the_namespace(need: Need) -> bool:

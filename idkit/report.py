@@ -1,6 +1,6 @@
 """What a question returns. Each of these renders as a card in a notebook, and as text under `print`."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -11,7 +11,7 @@ from idkit.questions.result import Result
 from idkit.rules.finding import listed
 from idkit.snapshot.model import Snapshot
 from idkit.trials.fixes import Trial
-from idkit.trials.migration.plan import Plan
+from idkit.trials.migration.plan import make_plan
 from idkit.views import draw, plans, tables
 from idkit.views.answers import answer_blocks, main_table
 from idkit.views.as_json import report_json
@@ -101,10 +101,10 @@ class Report(_Drawn):
 class Migration(Report):
     """A plan. A row with caveats is exported only once they are accepted."""
 
-    def __init__(self, result: Result, accept: bool | Collection[str], replan: Callable[[list[str]], Plan]) -> None:
+    def __init__(self, result: Result, accept: bool | Collection[str]) -> None:
         super().__init__(result)
         assert result.answer.plan and isinstance(result.question, Migrate)
-        self._plan, self._cleaning, self._replan = result.answer.plan, result.question.clean_up, replan
+        self._plan, self._question, self._cleaning = result.answer.plan, result.question, result.question.clean_up
         names = [row.name for row in self._plan.rows]
         accepted = names if accept is True else [accept] if isinstance(accept, str) else accept or ()
         if strangers := [name for name in accepted if name not in names]:
@@ -136,8 +136,11 @@ class Migration(Report):
         if self.held_back and not self._exported:
             raise IdkitError(f"Nothing is exported until you accept the caveats of {', '.join(self.held_back[:5])}.")
         # A shared role's one trust edit must hold the exported rows and no others, so they are planned again alone.
-        subjects = [unit.subject for row in self._exported for unit in row.units]
-        return plans.printed_plan(self._replan(subjects) if self.held_back else self._plan, self._cleaning)
+        plan = self._plan
+        if self.held_back:
+            units = [unit for row in self._exported for unit in row.units]
+            plan = make_plan(self._result.evidence, units, leave_out=self._question.leave_out)
+        return plans.printed_plan(plan, self._cleaning)
 
     def _export_blocks(self) -> list[Block]:
         held = (

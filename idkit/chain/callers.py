@@ -107,9 +107,8 @@ def _managed(evidence: Evidence, arn: str, holder: str) -> Policy:
 
 def guardrails_of(evidence: Evidence, account: str) -> Guardrails:
     found = evidence.snapshot.guardrails.get(account)
-    if found is None and account:
-        evidence.has(Need("guardrails", account))
-    elif found and not found.complete:
+    read = not account or (found and found.complete) or evidence.has(Need("guardrails", account))
+    if found and read and not found.complete:
         evidence.caveats[f"further SCPs and RCPs of account {account}"] = "Only some policies were given."
     return found or Guardrails()
 

@@ -56,10 +56,15 @@ def mend(snapshot: Snapshot, judge: Judge, most: int = _MOST_ROUNDS) -> tuple[li
 def try_fix(before: Evidence, subject: str, judge: Judge) -> Trial | None:
     """`judge` gives the subject's findings. `before` is only for this, since a trial's reads are nobody's gaps."""
     made, behind, _ = mend(before.snapshot, judge)
-    changes = ordered(made)
-    if not changes:
-        return None
     # What is printed is the merged list, so that is what gets tried.
+    changes = ordered(made)
+    return try_changes(before, subject, changes, judge, behind) if changes else None
+
+
+def try_changes(
+    before: Evidence, subject: str, changes: tuple[Change, ...], judge: Judge, behind: Sequence[Finding]
+) -> Trial:
+    """`behind` are the findings that the changes came from."""
     after = Evidence(simulated(before.snapshot, changes))
     left = tuple(finding for finding in distinct(judge(after)) if finding.severity != "info")
     still = {(finding.key, finding.message) for finding in left}

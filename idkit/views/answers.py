@@ -6,7 +6,7 @@ from idkit.questions.model import Can, Check, Explain, Reach
 from idkit.questions.result import Result
 from idkit.views import plans, tables
 from idkit.views.blocks import Block, Checklist, Details, Facts, Heading, Overview, State, Text
-from idkit.views.cards import findings_blocks, gaps_blocks, verdict_block
+from idkit.views.cards import finding_card, findings_blocks, gaps_blocks, verdict_block
 from idkit.views.pictures import picture_of
 from idkit.views.sides import sides
 
@@ -57,7 +57,7 @@ def checklist(result: Result) -> list[Block]:
 def picture_blocks(result: Result) -> list[Block]:
     answer = result.answer
     pictures = [picture_of(walk, result.findings, answer.entrance, answer.authorization) for walk in answer.walks]
-    blocks: list[Block] = list(dict.fromkeys(pictures))[:_MOST_PICTURES]
+    blocks: list[Block] = [*list(dict.fromkeys(pictures))[:_MOST_PICTURES]]
     declared = [route for route in answer.routes if route.walk and route.walk.hops[route.walk.first_hops :]]
     for route in sorted(declared, key=lambda route: bool(route.walk and route.walk.works))[:_MOST_PICTURES]:
         if route.walk:
@@ -68,11 +68,21 @@ def picture_blocks(result: Result) -> list[Block]:
     return blocks
 
 
+def _proof_table(result: Result) -> Block:
+    return tables.rows("role predicted observed", result.answer.proof).block("predicted")
+
+
+def proof_blocks(result: Result) -> list[Block]:
+    cards = [finding_card(finding) for finding in result.findings if finding.rule.startswith("proof-")]
+    agreed = [] if cards else [Text("STS answered each hop as predicted.")]
+    return [*([_proof_table(result)] if result.answer.proof else []), *cards, *agreed]
+
+
 def detail_blocks(result: Result) -> list[Block]:
     answer = result.answer
     blocks: list[Block] = []
     if answer.proof:
-        blocks += [Heading("Live proof"), tables.rows("role predicted observed", answer.proof).block()]
+        blocks += [Heading("Live proof"), _proof_table(result)]
     if (calls := tables.calls(answer.walks)).rows[1:]:
         blocks.append(calls.block("verdict", most=200))
     if answer.seats:

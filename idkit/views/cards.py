@@ -9,8 +9,9 @@ from idkit.questions.result import MOST_FIXES, Result
 from idkit.rules.finding import Finding
 from idkit.snapshot.model import Snapshot
 from idkit.version import __version__
-from idkit.views.blocks import Block, Bullets, Card, Code, Compare, Details, State, Text, Verdict
+from idkit.views.blocks import Block, Bullets, Card, Code, Compare, Details, State, Table, Text, Verdict
 from idkit.views.fixes import fix_card
+from idkit.views.tables import rows
 
 _STATES: dict[str, State] = {"error": "broken", "unknown": "unknown", "warning": "warning", "info": "info"}
 _FIRST_SENTENCE = re.compile(r"(?:[^`]|`[^`]*`)*?\.(?= |$)")
@@ -123,3 +124,8 @@ def gaps_blocks(result: Result) -> list[Block]:
             Details(f"Not read, or assumed ({len(gaps)})", (Bullets(items),), open=result.verdict == "unknown")
         )
     return blocks
+
+
+def findings_table(result: Result) -> Table:
+    found = ((f.severity, f.subject, f.rule, first_sentence(f.message)) for f in result.findings)
+    return rows("severity subject rule what_is_wrong", found).block("severity")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from idkit.changes import printing
-from idkit.changes.model import AssociationEdit, Change, Stage
+from idkit.changes.model import AssociationEdit, Change, Restart, Stage, Verify, Wait
 from idkit.changes.order import rolled_back
 from idkit.iam.arn import name_of
 from idkit.rules.finding import listed
@@ -32,7 +32,8 @@ class Printed:
 
     @cached_property
     def diff(self) -> str:
-        return printing.diff(self.changes)
+        edits = [change for change in self.changes if not isinstance(change, Restart | Wait | Verify)]
+        return printing.diff(edits) if edits else ""
 
     @cached_property
     def commands(self) -> str:
@@ -79,10 +80,12 @@ def printed_fix(trial: Trial, snapshot: Snapshot) -> Printed:
     return Printed(title, [Stage(title, trial.changes)], snapshot)
 
 
-def tried_words(trial: Trial) -> str:
+def tried_words(trial: Trial, outcome: str = "") -> str:
+    """`outcome` stands in for the findings that went."""
     effects = trial.effects
     gone = list(dict.fromkeys(finding.rule for finding in trial.gone))
-    said = [f"{listed(gone)} {'is' if len(gone) == 1 else 'are'} gone" if gone else "it doesn't remove the finding"]
+    went = f"{listed(gone)} {'is' if len(gone) == 1 else 'are'} gone" if gone else "it doesn't remove the finding"
+    said = [outcome or went]
     for gains, verb in ((False, "lose"), (True, "gain")):
         others = [s for s in effects.shifts if s.gains == gains and (s.workload != trial.subject or not gains)]
         for role in dict.fromkeys(shift.role for shift in others):
@@ -109,12 +112,12 @@ def warnings_of(trial: Trial, snapshot: Snapshot) -> list[str]:
     return words
 
 
-def fix_card(trial: Trial, snapshot: Snapshot, open_diff: bool = True) -> Card:
+def fix_blocks(trial: Trial, snapshot: Snapshot, outcome: str = "") -> list[Block]:
     printed = printed_fix(trial, snapshot)
+    steps = Bullets(tuple(printed.steps), numbered=True)
+    return [steps, Text(tried_words(trial, outcome)), *map(Text, warnings_of(trial, snapshot)), *printed.blocks()]
+
+
+def fix_card(trial: Trial, snapshot: Snapshot) -> Card:
     sound = trial.harmless and not any(finding.severity == "error" for finding in trial.left)
-    blocks = [
-        Bullets(tuple(printed.steps), numbered=True),
-        Text(tried_words(trial)),
-        *map(Text, warnings_of(trial, snapshot)),
-    ]
-    return Card("info" if sound else "warning", f"Fix for `{trial.subject}`", (*blocks, *printed.blocks(open_diff)))
+    return Card("todo" if sound else "warning", f"Fix for `{trial.subject}`", tuple(fix_blocks(trial, snapshot)))

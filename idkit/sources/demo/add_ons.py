@@ -7,7 +7,9 @@ from idkit.sources.demo.policies import POD_IDENTITY, allow
 from idkit.sources.demo.world import World
 
 _SYSTEM = "kube-system"
-_WITH_A_ROLE = (  # namespace, name, image, flags, whether by Pod Identity
+_WITH_A_ROLE: tuple[
+    tuple[str, str, str, list[str], bool], ...
+] = (  # namespace, name, image, flags, whether by Pod Identity
     (_SYSTEM, "aws-load-balancer-controller", "public.ecr.aws/eks/aws-load-balancer-controller:v2.13.3", [], False),
     (_SYSTEM, "karpenter", "public.ecr.aws/karpenter/controller:1.6.1", [], True),
     (_SYSTEM, "ebs-csi-controller", "public.ecr.aws/ebs-csi-driver/aws-ebs-csi-driver:v1.46.0", [], True),

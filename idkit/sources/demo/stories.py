@@ -1,7 +1,7 @@
 """The teams of the demo cluster. Each story adds its workloads, sound or with one fault."""
 
 from idkit.sources.demo.manifests import container, from_secret
-from idkit.sources.demo.policies import POD_IDENTITY, WITH_TAGS, allow, trusts
+from idkit.sources.demo.policies import POD_IDENTITY, WITH_TAGS, Json, allow, trusts
 from idkit.sources.demo.world import World
 
 DATA = "444455556666"
@@ -134,7 +134,7 @@ def people_and_pipelines(world: World) -> None:
     rules = [
         {"apiGroups": ["", "apps"], "resources": ["pods", "pods/log", "deployments"], "verbs": ["get", "list", "watch"]}
     ]
-    binding = {
+    binding: Json = {
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "read-workloads"},
         "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": "developers"}],
     }

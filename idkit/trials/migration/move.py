@@ -32,7 +32,7 @@ from idkit.rules.workloads import judge_unit, scene_of
 from idkit.snapshot.aws import Association
 from idkit.snapshot.model import Need, Snapshot
 from idkit.trials.fixes import mend
-from idkit.trials.migration.node_role import application_rights, carry_over
+from idkit.trials.migration.node_role import application_rights, carry_over, leaning_on
 from idkit.trials.migration.onward import Path, paths_of, tag_wide_patterns, wide_patterns
 from idkit.trials.migration.readiness import NOT_MOVABLE
 from idkit.trials.migration.rows import Row, live_seats
@@ -143,6 +143,10 @@ def _from_node(first: Evidence, row: Row, node_role: str, leave_out: Collection[
     row.reasons.append(
         f"Its new role `{name_of(row.role)}` gets {len(kept)} of the node role's {len(rights)} application rights."
     )
+    if rights:
+        row.reasons.append(f"They are {listed([right.name for right in rights], 12)}.")
+    if others := [subject for subject in leaning_on(first, node_role) if subject != row.units[0].subject]:
+        row.reasons.append(f"The node's role keeps them, since {listed(others)} may lean on them too.")
     naming = [arn for arn, resource in first.snapshot.resources.items() if node_role in json.dumps(resource.policy)]
     named = [r for right in kept if right.statement for r in texts(right.statement.get("Resource")) if r != "*"]
     places = dict.fromkeys(naming + [r.partition("/")[0] if ":s3:::" in r else r for r in named])

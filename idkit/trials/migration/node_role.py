@@ -2,8 +2,11 @@
 
 from typing import NamedTuple
 
+from idkit.chain.agents import meant_for_node_role
 from idkit.chain.callers import identity_policies
-from idkit.chain.evidence import Evidence
+from idkit.chain.evidence import Evidence, remembered
+from idkit.chain.seats import running_seats
+from idkit.chain.units import all_units
 from idkit.changes.model import Attachment, Change, InlinePolicyEdit
 from idkit.changes.trust import document, one_or_many
 from idkit.iam.arn import account_of, name_of
@@ -67,6 +70,14 @@ def _without_node_actions(statement: Statement) -> Statement | None:
         return kept
     actions = [action for action in texts(statement["Action"]) if not action.lower().startswith(_NODE_ACTIONS)]
     return kept | {"Action": one_or_many(actions)} if actions else None
+
+
+@remembered
+def leaning_on(evidence: Evidence, role: str) -> list[str]:
+    """The workloads that get this node role, but for the agents that are meant to."""
+    quiet = Evidence(evidence.snapshot)  # a hint is no reason to read the whole cluster's instances
+    units = (unit for unit in all_units(quiet) if not meant_for_node_role(unit.name, unit.spec))
+    return [u.subject for u in units if any(seat.credentials.role == role for seat in running_seats(quiet, u))]
 
 
 def carry_over(role: str, rights: list[Right]) -> list[Change]:

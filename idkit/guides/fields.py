@@ -1,0 +1,99 @@
+"""The widgets for one input."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ipywidgets as widgets
+
+from idkit.guides.inputs import Choice, Input
+
+MOST_CHOICES = 200
+_SEARCH_FROM = 8
+_WIDE = "26em"
+
+
+class Field:
+    """`changed` is called for the user's own edits, and never while `update` sets the widgets."""
+
+    def __init__(self, wanted: Input, changed: Callable[[Any], None]) -> None:
+        self.input, self._changed, self._quiet = wanted, changed, False
+        self._choices: Sequence[Choice] = ()
+        self._value: Any = wanted.empty
+        self._search = widgets.Text(
+            placeholder="search, or type one" if wanted.free else "search", layout={"width": "14em"}
+        )
+        self._chosen = widgets.HBox(layout={"flex_flow": "row wrap"})
+        self._main = self._make()
+        self._main.observe(self._edited, "value")
+        self._search.observe(lambda change: self._offer(), "value")
+        label = widgets.Label(wanted.label, layout={"width": "9.5em", "flex": "none"})
+        extras = [self._search, self._chosen] if wanted.choices else []
+        self.box = widgets.HBox([label, self._main, *extras], layout={"flex_flow": "row wrap"})
+        self.box.add_class(f"idkit-{wanted.name}")
+
+    def _make(self) -> Any:
+        wanted = self.input
+        if wanted.kind == "tick":
+            return widgets.Checkbox(indent=False)
+        if wanted.kind == "lines":
+            return widgets.Textarea(placeholder=wanted.hint, rows=4, continuous_update=False, layout={"width": "70%"})
+        if wanted.choices:
+            return widgets.Dropdown(layout={"width": _WIDE})
+        return widgets.Text(placeholder=wanted.hint, continuous_update=False, layout={"width": _WIDE})
+
+    def update(self, value: Any, choices: Sequence[Choice]) -> None:
+        self._value, self._choices = value, choices
+        if self.input.choices:
+            self._search.layout.display = None if self.input.free or len(choices) >= _SEARCH_FROM else "none"
+            self._offer()
+        else:
+            self._set(value=value)
+
+    def _set(self, **traits: Any) -> None:
+        self._quiet = True
+        try:
+            for name, value in traits.items():
+                setattr(self._main, name, value)
+        finally:
+            self._quiet = False
+
+    def _offer(self) -> None:
+        typed, several = self._search.value.strip(), self.input.kind == "several"
+        labels = {value: label for label, value in self._choices}
+        found = [
+            c
+            for c in self._choices
+            if typed.lower() in f"{c[0]} {c[1]}".lower() and not (several and c[1] in self._value)
+        ]
+        current = "" if several else self._value
+        options = [] if self.input.default else [(f"({self.input.hint or 'none'})", "")]
+        options += (
+            [(labels.get(current, current), current)]
+            if current and all(current != c[1] for c in found[:MOST_CHOICES])
+            else []
+        )
+        options += [(f"use “{typed}”", typed)] if typed and self.input.free and typed not in (*labels, current) else []
+        options += found[:MOST_CHOICES]
+        if len(found) > MOST_CHOICES:
+            options.append((f"… and {len(found) - MOST_CHOICES:,} more: search to narrow them", None))
+        if tuple(options) != tuple(self._main.options) or self._main.value != current:
+            self._set(options=tuple(options), value=current)
+        if several:
+            self._chosen.children = [
+                self._chip(labels.get(value, value), number) for number, value in enumerate(self._value)
+            ]
+
+    def _chip(self, label: str, number: int) -> Any:
+        chip = widgets.Button(description=f"{label}  ✕", tooltip="Remove", layout={"width": "auto"})
+        chip.on_click(lambda _: self._changed(self._value[:number] + self._value[number + 1 :]))
+        return chip
+
+    def _edited(self, change: dict[str, Any]) -> None:
+        value = change["new"]
+        if self._quiet or value is None:
+            return
+        if self.input.kind != "several":
+            self._changed(value.strip() if self.input.kind in ("words", "number") else value)
+        elif value:
+            self._changed((*self._value, value))
+        self._search.value = ""

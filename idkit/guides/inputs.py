@@ -1,0 +1,37 @@
+"""A guide's inputs. Each is a notebook parameter, and a widget where someone is there to click."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Choice = tuple[str, str]  # label, value
+Kind = Literal["words", "number", "lines", "tick", "pick", "several"]
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    label: str
+    kind: Kind = "words"
+    choices: Callable[[Any], Sequence[Choice]] | None = None  # given the guide
+    hint: str = ""  # the placeholder, or what an empty pick means
+    free: bool = False  # a value that isn't among the choices may be typed
+    default: str = ""
+
+    @property
+    def empty(self) -> Any:
+        return False if self.kind == "tick" else () if self.kind == "several" else self.default
+
+
+@dataclass(frozen=True)
+class Action:
+    """A button. It is greyed out while `possible` says no."""
+
+    label: str
+    do: Callable[[], None]
+    tip: str = ""
+    possible: Callable[[], bool] = lambda: True
+
+
+def plain(values: Sequence[str]) -> list[Choice]:
+    return [(value, value) for value in values]

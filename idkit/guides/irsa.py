@@ -1,0 +1,95 @@
+"""From nothing, or from any half-finished state, to a verified role by IRSA."""
+
+from functools import partial
+
+from idkit.chain.evidence import Evidence
+from idkit.guides import choices
+from idkit.guides.base import Guide, Step
+from idkit.guides.inputs import Action, Choice, Input
+from idkit.questions.model import Check, SetUp, Task
+from idkit.questions.result import Result, answer
+from idkit.snapshot.model import Need
+from idkit.trials.fixes import Trial, try_changes
+from idkit.views.answers import TASK_STATES, checklist, picture_blocks, proof_blocks
+from idkit.views.blocks import Block, Card, Text
+from idkit.views.cards import finding_card
+from idkit.views.fixes import fix_blocks
+
+_TASKS = ("issuer", "provider", "trust", "permissions", "annotation", "restart", "injection", "verification")
+_INPUTS = {"trust": ("role",), "permissions": ("policy", "action", "resource")}
+
+
+class Irsa(Guide):
+    name = "irsa"
+    own_inputs = (
+        Input(
+            "workload",
+            "Workload",
+            "pick",
+            lambda g: choices.workloads(g.snapshot, g.picks["namespace"]),
+            "pick one",
+            True,
+        ),
+        Input("role", "Role", "pick", lambda guide: guide.roles(), "the one it names, or a new one", free=True),
+        Input("policy", "Managed policy", "pick", lambda guide: choices.policies(guide.snapshot), free=True),
+        Input("action", "Actions", hint="s3:GetObject, s3:PutObject"),
+        Input("resource", "Resource", "pick", lambda guide: choices.resources(guide.snapshot), "any: *", free=True),
+        Input("prove", "Live proof", "tick"),
+    )
+    example = {"workload": "shop/thumbnails", "action": "s3:GetObject", "resource": "arn:aws:s3:::shop-images/*"}
+
+    def steps(self) -> dict[str, Step]:
+        steps = {"source": self.source_step(), "workload": Step(lambda: checklist(self.main()), ["workload"])}
+        for name in _TASKS:
+            tip = "Go on with a changed copy. The cluster stays as it is"
+            try_it = Action("Try it", partial(self._try, name), tip, partial(self._has_changes, name))
+            steps[name] = Step(partial(self._step, name), [*_INPUTS.get(name, ()), self.recheck_action, try_it])
+        return steps | {"proof": Step(self._proof, [self.prove_action])}
+
+    def main(self) -> Result:
+        picks = self.picks
+        who = self.needed("workload", "Pick the workload that should get a role.")
+        actions = tuple(picks["action"].replace(",", " ").split())
+        return self.ask(SetUp(who, picks["role"], picks["policy"], actions, picks["resource"]))
+
+    def roles(self) -> list[Choice]:
+        self.cluster._fetch([Need("iam-roles", self.snapshot.origin.account)])
+        return choices.roles(self.snapshot)
+
+    def try_everything(self) -> None:
+        for name in _TASKS:
+            if self._has_changes(name):
+                self._try(name)
+
+    def _task(self, name: str) -> Task:
+        return self.main().answer.tasks[_TASKS.index(name)]
+
+    def _has_changes(self, name: str) -> bool:
+        return bool(self._task(name).changes)
+
+    def _trial(self, task: Task) -> Trial:
+        return try_changes(Evidence(self.snapshot), self.picks["workload"], task.changes, lambda _: [], task.findings)
+
+    def _try(self, name: str) -> None:
+        self.simulate(self._trial(self._task(name)).after)
+
+    def _step(self, name: str) -> list[Block]:
+        result, task = self.main(), self._task(name)
+        done = sum(bool(each.done) for each in result.answer.tasks)
+        simulated = ", on a simulated copy" if result.snapshot.origin.simulated else ""
+        body: list[Block] = [Text(task.note)]
+        if task.done is None or not task.changes:
+            body = [*map(finding_card, task.findings)] or body
+        if task.changes:
+            trial = self._trial(task)
+            mended = answer(Evidence(trial.after), result.question).tasks[_TASKS.index(name)].done
+            body += fix_blocks(trial, result.snapshot, "this step is done" if mended else "this step needs more")
+        if name == "verification":
+            body += picture_blocks(result)
+        progress = Text(f"`{self.picks['workload']}`: {done} of {len(_TASKS)} steps done{simulated}.", muted=True)
+        return [Card(TASK_STATES[task.done], task.title, (*body, progress))]
+
+    def _proof(self) -> list[Block]:
+        if not self.picks["prove"]:
+            return [Text("Nothing is sent to STS until you ask.", muted=True)]
+        return proof_blocks(self.proven(Check(self.needed("workload", "Pick a workload."))))

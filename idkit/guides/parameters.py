@@ -1,0 +1,61 @@
+"""Reading a notebook's parameters strictly: papermill only warns of a misspelt one, and guesses at types."""
+
+import ast
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from idkit.guides.inputs import Input
+from idkit.problems import IdkitError
+
+FAIL_ON = ("", "broken", "unknown", "warning")
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
+
+
+def read_parameters(inputs: Sequence[Input], variables: Mapping[str, Any]) -> dict[str, Any]:
+    names = [each.name for each in inputs]
+    for name in _assigned(variables.get("In")):
+        if name not in names:
+            guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, names, 1))
+            raise IdkitError(f"This notebook has no parameter {name!r}.{guess} It takes: {', '.join(names)}.")
+    values = {each.name: _value(each, variables.get(each.name, each.empty)) for each in inputs}
+    if values["fail_on"] not in FAIL_ON:
+        raise IdkitError(f"fail_on is {values['fail_on']!r}. It may be broken, unknown, warning, or empty.")
+    return values
+
+
+def _assigned(history: object) -> list[str]:
+    """The names in the last parameters cell that ran, which under papermill is the one that it added."""
+    cells = [cell for cell in history if cell.startswith("# Parameters")] if isinstance(history, list) else []
+    try:
+        nodes = ast.walk(ast.parse(cells[-1] if cells else ""))
+    except SyntaxError:
+        return []
+    names = (node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
+    return [name for name in names if not name.startswith("PAPERMILL_")]
+
+
+def _value(wanted: Input, given: object) -> Any:
+    if given is None:
+        return wanted.empty
+    if wanted.kind == "tick":
+        if str(given).lower() not in _TRUTHS:
+            raise IdkitError(f"The parameter {wanted.name} is true or false, not {given!r}.")
+        return _TRUTHS[str(given).lower()]
+    if wanted.kind == "number" and re.fullmatch(r"\d{0,9}", str(given)):
+        return str(given)
+    if wanted.kind == "several" and isinstance(given, list | tuple) and all(isinstance(item, str) for item in given):
+        return tuple(given)
+    if wanted.kind == "number" or not isinstance(given, str):
+        kind = (
+            "a whole number"
+            if wanted.kind == "number"
+            else "text; with papermill, give it with -r, which keeps text as it is"
+        )
+        raise IdkitError(
+            f"The parameter {wanted.name} arrived as the {type(given).__name__} {given!r}. It must be {kind}."
+        )
+    if wanted.kind == "several":
+        return tuple(filter(None, re.split(r"[,\s]+", given)))
+    return given if wanted.kind == "lines" else given.strip()
