@@ -19,7 +19,8 @@ _TAGS = ("parameters", "injected-parameters", "papermill-error-cell-tag")
 _VALUES = {"href": r"https?://\S+", "colspan": r"\d{1,3}", "rowspan": r"\d{1,3}"}
 _COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _HOME = re.compile(r"(?<![\w/])(?:/home|/Users)/[^/\s]+(?=/)")
-_LEFT_OUT = b.Text("A command was left out of this masked copy.", muted=True)
+_NO_COMMAND = b.Text("A command was left out of this masked copy.", muted=True)
+_NO_OVERVIEW = b.Text("An overview of other workloads was left out of this copy.", muted=True)
 _DISARMED = "# A value here was replaced when this was shared. Put the real one back, then remove the comment marks."
 
 
@@ -83,8 +84,7 @@ def clean(cell: Cell, cleaner: Cleaner, everything: bool, removed: Counter[str])
     cleaned: list[Result | Foreign] = []
     for each in cell.outputs:
         if isinstance(each, Result):
-            blocks = tuple(_blocks(each.blocks, cleaner, everything, removed))
-            cleaned += [each._replace(blocks=blocks)] if blocks or each.has_record else []
+            cleaned.append(each._replace(blocks=_blocks(each.blocks, cleaner, everything, removed)))
         else:
             cleaned.append(Foreign(each.kind, cleaner.foreign(each.text), _clean_html(each.html, cleaner)))
     source = _HOME.sub("~", cell.source) if cleaner.mask else cell.source
@@ -142,24 +142,28 @@ def _clean_html(markup: str, cleaner: Cleaner) -> str:
     return cleaned if cleaner.is_clean(_shown_text(cleaned)) else ""
 
 
-def _blocks(blocks: Iterable[b.Block], cleaner: Cleaner, everything: bool, removed: Counter[str]) -> Iterator[b.Block]:
+def _blocks(
+    blocks: Iterable[b.Block], cleaner: Cleaner, everything: bool, removed: Counter[str]
+) -> tuple[b.Block, ...]:
+    cleaned: list[b.Block] = []
     for block in blocks:
         if isinstance(block, b.Overview) and not everything:
             removed["overview of other workloads"] += 1
+            cleaned += [] if _NO_OVERVIEW in cleaned else [_NO_OVERVIEW]
         elif isinstance(block, b.Overview | b.Card | b.Details):
-            inside = tuple(_blocks(block.blocks, cleaner, everything, removed))
-            if inside or not block.blocks or isinstance(block, b.Card):
-                yield replace(rewrite(replace(block, blocks=()), cleaner.text), blocks=inside)
+            inside = _blocks(block.blocks, cleaner, everything, removed)
+            cleaned.append(replace(rewrite(replace(block, blocks=()), cleaner.text), blocks=inside))
         elif isinstance(block, b.Code) and (block.runnable or block.language == "bash"):
-            yield _command(block, cleaner, removed)
+            cleaned.append(_command(block, cleaner, removed))
         else:
-            yield rewrite(block, cleaner.text)
+            cleaned.append(rewrite(block, cleaner.text))
+    return tuple(cleaned)
 
 
 def _command(code: b.Code, cleaner: Cleaner, removed: Counter[str]) -> b.Block:
     if cleaner.mask:
         removed["command"] += 1
-        return _LEFT_OUT
+        return _NO_COMMAND
     text = cleaner.text(code.text)
     if text == code.text or text.startswith(_DISARMED):
         return replace(code, text=text)

@@ -114,7 +114,7 @@ def _page_parts(cell: Cell) -> Iterator[str]:
 
 
 def summary(shared: Shared) -> str:
-    """The verdict, the inputs, the chain and the first findings with their fixes."""
+    """The verdict, the inputs, the first table of states, the chain and the first findings with their fixes."""
     blocks = list(dict.fromkeys(_unwrapped(block for result in shared.results() for block in result.blocks)))
     verdicts = [block for block in blocks if isinstance(block, b.Verdict)]
     chosen: list[b.Block] = [*verdicts[:1]]
@@ -123,8 +123,11 @@ def summary(shared: Shared) -> str:
         chosen = [b.Verdict("unknown", "The notebook didn't run to its end.", cause)]
     elif not chosen:
         chosen = [b.Verdict(shared.record.verdict, shared.record.headline)]
-    chosen += [block for block in blocks if isinstance(block, b.Facts)][:2]
-    chosen += [block for block in blocks if isinstance(block, b.Picture)][:1]
+    facts = [block for block in blocks if isinstance(block, b.Facts)]
+    tables = [block for block in blocks if isinstance(block, b.Table) and block.state_column]
+    pictures = [block for block in blocks if isinstance(block, b.Picture)]
+    pictures.sort(key=lambda picture: all(box.state == "ok" for box in picture.boxes))
+    chosen += [*_short(sorted([*facts[:2], *tables[:1]], key=blocks.index)), *pictures[:1]]
     cards = [block for block in blocks if isinstance(block, b.Card) and block.state != "ok"]
     chosen += [replace(card, blocks=tuple(_short(card.blocks))) for card in cards[:_SUMMARY_CARDS]]
     if len(cards) > _SUMMARY_CARDS:

@@ -119,6 +119,7 @@ def _execute(blank: dict[str, Any], values: dict[str, str], path: Path) -> tuple
             notebook,
             kernel_name=kernel.NAME,
             kernel_manager_class=kernel.OwnKernel,
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # it reports the signal that ends it as an error
             progress_bar=False,
             store_widget_state=False,
         )

@@ -24,7 +24,7 @@ _FLAGS = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-PATIENCE = 120_000
+PATIENCE = 90_000
 
 
 @contextmanager

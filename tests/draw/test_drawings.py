@@ -97,6 +97,7 @@ def test_a_value_cannot_pose_as_a_line_of_the_terminal():
         (SUBJECT, f"{SUBJECT}-chart", ""),
         ("a:shop:x", "a:ship:x", "shop"),
         ("role/ ", "role/", " "),
+        ("a (new)", "b (old)", "a (new)"),
         ("aaa", "aa", "a"),
         ("same", "same", ""),
     ],

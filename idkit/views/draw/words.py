@@ -82,6 +82,8 @@ def difference(one: str, other: str) -> tuple[str, str, str]:
             start -= 1
         while end and one[-end].isalnum():
             end -= 1
+        if not any(map(str.isalnum, one[len(one) - end :])):  # a shared bracket alone is no common ground
+            end = 0
     return one[:start], one[start : len(one) - end], one[len(one) - end :]
 
 

@@ -1,0 +1,96 @@
+"""Running and sharing the notebooks that idkit ships."""
+
+import json
+import re
+
+import pytest
+
+import idkit
+from idkit.questions.model import Check
+from idkit.questions.result import Result
+from idkit.share import mask_snapshot, notebooks, share
+from idkit.share.headless import run
+from idkit.snapshot import store
+from idkit.sources import demo
+from idkit.views.output import read_record
+from tests.draw.browser import chromium, command, jupyterlab
+from tests.share.filled import exposed
+
+PASTED = (
+    "AWS_SESSION_TOKEN=planted-token-1 Authorization: Bearer planted-bearer-1\n"
+    "An error occurred (AccessDenied) when calling the PutObject operation: User: "
+    "arn:aws:sts::111122223333:assumed-role/ledger-irsa/planted.person is not authorized to perform: s3:PutObject on "
+    'resource: "arn:aws:s3:::payments-ledger/<script>alert(1)</script>" password=planted-password-1'
+)
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.chdir(tmp_path)
+
+
+def rules(snapshot):
+    return sorted((finding.rule, finding.severity) for finding in Result(snapshot, Check()).findings)
+
+
+@pytest.mark.parametrize("name", demo.names())
+def test_masking_keeps_a_demos_findings(name):
+    snapshot = demo.load(name.partition(":")[2])
+    masked = mask_snapshot(snapshot)
+    assert rules(masked) == rules(snapshot)
+    assert snapshot.origin.account not in store.dumps(masked).decode()
+
+
+@pytest.mark.parametrize("name", notebooks.SHIPPED)
+def test_a_masked_copy_replays_and_names_nothing(name):
+    outcome, origin = run(name, {}, "filled.ipynb"), demo.load().origin
+    for suffix in ("html", "md", "ipynb"):
+        receipt = share("filled.ipynb", f"masked.{suffix}", mask=True)
+        text = exposed(receipt.path.read_text())
+        assert not re.findall(rf"{origin.account}|\b{origin.cluster_name}\b|#!/usr/bin/env|resource \"aws_", text)
+        assert not any("Replaying" in warning for warning in receipt.warnings)
+    assert read_record(json.loads(receipt.path.read_text())).verdict == outcome.verdict
+
+
+def test_a_copy_keeps_only_the_chosen_workload():
+    outcome = run("triage", {"workload": "shop/orders"}, "filled.ipynb")
+    assert "mailer" in exposed(share("filled.ipynb", "all.ipynb", everything=True).path.read_text())
+    assert "mailer" not in exposed(share("filled.ipynb", "copy.ipynb").path.read_text())
+    assert run("triage", {"source": "copy.ipynb", "workload": "shop/orders"}, "again.ipynb") == outcome
+    assert idkit.open("copy.ipynb").check().verdict == "broken"
+
+
+def test_secrets_in_a_pasted_error_survive_neither_run_nor_share(tmp_path):
+    run("access-denied", {"error": PASTED}, "filled.ipynb")
+    assert set(re.findall(r"planted[.\w-]*\w", exposed((tmp_path / "filled.ipynb").read_text()))) == {"planted.person"}
+    for suffix in ("ipynb", "html", "md"):
+        text = share("filled.ipynb", f"copy.{suffix}").path.read_text()
+        assert "s3:PutObject" in text and "planted" not in exposed(text)
+    assert "<script>" not in (tmp_path / "copy.html").read_text()
+
+
+def test_a_notebook_filled_by_clicking_is_shared_and_read_untrusted(tmp_path):
+    notebooks.install(tmp_path)
+    with jupyterlab(tmp_path, tmp_path) as server, chromium(height=9000) as page:
+        server.open(page, "00_triage.ipynb")
+        command(page, "notebook:run-all-cells")
+        page.locator(".widget-textarea textarea").fill(PASTED)
+        page.keyboard.press("Tab")
+        page.locator(".idkit", has_text="can't call s3:PutObject").first.wait_for()
+
+        export, panel = page.get_by_role("button", name="Export"), page.locator(".idkit-share")
+        export.click()
+        panel.get_by_text("Save the notebook, then export").wait_for()
+        page.get_by_role("button", name="Save the notebook").click()
+        export.click()
+        panel.get_by_text("Wrote").wait_for()
+
+        copy = tmp_path / "00_triage-shared.ipynb"
+        assert not re.findall("planted|widget-view", exposed(copy.read_text()))
+        assert "Explain" in read_record(json.loads(copy.read_bytes())).questions
+        server.open(page, copy.name)
+        page.locator(".idkit", has_text="can't call s3:PutObject").first.wait_for()
+        assert page.locator(".idkit img").first.evaluate("image => image.naturalWidth") > 0
+        assert page.evaluate("jupyterapp.shell.currentWidget.content.widgets.some(cell => cell.model.trusted)") is False
+        assert page.outside == []
