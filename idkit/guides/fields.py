@@ -66,7 +66,7 @@ class Field:
             if typed.lower() in f"{c[0]} {c[1]}".lower() and not (several and c[1] in self._value)
         ]
         current = "" if several else self._value
-        options = [] if self.input.default else [(f"({self.input.hint or 'none'})", "")]
+        options: list[tuple[str, str | None]] = [] if self.input.default else [(f"({self.input.hint or 'none'})", "")]
         options += (
             [(labels.get(current, current), current)]
             if current and all(current != c[1] for c in found[:MOST_CHOICES])
