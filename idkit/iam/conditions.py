@@ -3,6 +3,7 @@
 import base64
 import ipaddress
 import operator as ops
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -14,6 +15,10 @@ from idkit.iam.logic import Tri, all_of, any_of, negate
 from idkit.iam.wildcards import matches, plain
 
 Compare = Callable[[str, str], bool]  # (the policy's value, the request's)
+
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_EPOCH = re.compile(r"(?!\d{4}$)\d+(\.\d+)?", re.ASCII)  # four digits are a year
+_NULLS = ("Null", "ForAllValues:Null", "ForAnyValue:Null")
 
 
 class ConditionTrace(NamedTuple):
@@ -33,14 +38,17 @@ class Operator(NamedTuple):
 
 
 def _number(text: str) -> Decimal:
-    value = Decimal(text)
-    if not value.is_finite():
+    if not _NUMBER.fullmatch(text):  # Python would also take NaN, 1_000 and padding
         raise ValueError(text)
-    return value
+    return Decimal(text)
+
+
+def _bytes(text: str) -> bytes:
+    return base64.b64decode(text, validate=True)
 
 
 def _instant(text: str) -> float:
-    if text.isdigit() and len(text) != 4:
+    if _EPOCH.fullmatch(text):
         return float(text)
     moment = datetime.fromisoformat(text + "-01-01"[max(0, len(text) - 4) :] if len(text) < 10 else text)
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
@@ -73,7 +81,7 @@ _POSITIVE: dict[str, Compare] = {
     "StringEqualsIgnoreCase": lambda wanted, actual: plain(wanted).lower() == actual.lower(),
     "StringLike": matches,
     "Bool": lambda wanted, actual: wanted.lower() == actual.lower() and wanted.lower() in ("true", "false"),
-    "BinaryEquals": lambda wanted, actual: base64.b64decode(wanted) == base64.b64decode(actual),
+    "BinaryEquals": _ordered(_bytes, ops.eq),
     "IpAddress": _in_network,
     "ArnEquals": _arn_matches,
     "ArnLike": _arn_matches,
@@ -95,18 +103,18 @@ _NEGATED = {
 @lru_cache(maxsize=512)
 def parse_operator(name: str) -> Operator | None:
     """None for `Null`, which compares nothing, and for a name that IAM doesn't know."""
-    quantifier, _, rest = name.rpartition(":")
+    quantifier, colon, rest = name.rpartition(":")
     base = rest.removesuffix("IfExists")
     compare = _POSITIVE.get(_NEGATED.get(base, base))
-    if compare is None or quantifier not in ("", "ForAllValues", "ForAnyValue"):
+    if compare is None or (colon and quantifier not in ("ForAllValues", "ForAnyValue")):
         return None
     return Operator(base, compare, base in _NEGATED, quantifier, base != rest)
 
 
 def judge_condition(name: str, key: str, expected: list[str], context: Context, variables: bool) -> ConditionTrace:
     actual = context.get(key)
-    if name.rpartition(":")[2] == "Null":
-        holds = _null(expected, actual)
+    if name in _NULLS:
+        holds = _null(name, expected, actual)
     elif operator := parse_operator(name):
         holds = _holds(operator, expected, actual, context if variables else None)
     else:
@@ -114,15 +122,19 @@ def judge_condition(name: str, key: str, expected: list[str], context: Context, 
     return ConditionTrace(name, key, tuple(expected), actual, holds)
 
 
-def _null(expected: list[str], actual: Value) -> Tri:
+def _null(name: str, expected: list[str], actual: Value) -> Tri:
     if actual is Missing.UNKNOWN:
         return None
-    return ("true" if actual in (Missing.ABSENT, ()) else "false") in (value.lower() for value in expected)
+    absent = actual in (Missing.ABSENT, ())
+    if absent and name != "Null":
+        return name == "ForAllValues:Null"
+    return ("true" if absent else "false") in (value.lower() for value in expected)
 
 
 def _holds(operator: Operator, expected: list[str], actual: Value, context: Context | None) -> Tri:
     if actual is Missing.HIDDEN and operator.base.endswith("Like") and "*" in expected:
-        return not operator.negated
+        spares_empty = operator.negated and operator.quantifier == "ForAllValues"
+        return None if spares_empty else not operator.negated
     if actual is Missing.ABSENT or actual == ():
         if operator.quantifier:
             return operator.quantifier == "ForAllValues"

@@ -18,7 +18,9 @@ class Missing(Enum):
 Value = tuple[str, ...] | Missing
 Keys = Mapping[str, str | Sequence[str] | Missing]
 
-_VARIABLE = re.compile(r"\$\{([^},]*)(?:,\s*'([^']*)'\s*)?\}")
+_VARIABLE = re.compile(r"\$\{([^{},]*)(?:,\s*'([^']*)'\s*)?\}")
+# These are lists even while they hold one value, and a list can't be a variable.
+_LISTS = ("tagkeys", "orgpaths", "aws:calledvia", "aws:principalservicenameslist", ":amr")
 
 
 class Context:
@@ -49,7 +51,7 @@ class Context:
             key, default = found[1].strip(), found[2]
             if key in ("*", "?", "$"):
                 return literal(key)
-            value = self.get(key)
+            value = () if key.lower().endswith(_LISTS) else self.get(key)
             if value is Missing.ABSENT and default is not None:
                 return literal(default)
             if value in (Missing.HIDDEN, Missing.UNKNOWN):

@@ -10,13 +10,9 @@ VERSION = "2012-10-17"
 
 def statements(document: dict[str, Any] | None) -> list[Statement]:
     found = (document or {}).get("Statement")
-    return (
-        [found]
-        if isinstance(found, dict)
-        else [s for s in found if isinstance(s, dict)]
-        if isinstance(found, list)
-        else []
-    )
+    if isinstance(found, list):
+        return [statement for statement in found if isinstance(statement, dict)]
+    return [found] if isinstance(found, dict) else []
 
 
 def texts(value: Any) -> list[str]:
@@ -47,6 +43,14 @@ def conditions(statement: Statement) -> list[tuple[str, str, list[str]]]:
         if isinstance(tests, dict)
         for key, values in tests.items()
     ]
+
+
+def has_malformed_condition(statement: Statement) -> bool:
+    """Whether `conditions` had to pass over a part of the block."""
+    block = statement.get("Condition")
+    if not isinstance(block, dict):
+        return block is not None
+    return not all(isinstance(tests, dict) for tests in block.values())
 
 
 def size(document: dict[str, Any]) -> int:

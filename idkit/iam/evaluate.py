@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from idkit.iam.arn import parse_arn
 from idkit.iam.catalog import rcp_services
 from idkit.iam.logic import Tri, any_of
-from idkit.iam.request import Layer, Policies, Policy, Request
+from idkit.iam.request import Layer, Policies, Policy, Request, Requester
 from idkit.iam.statement import Naming, StatementTrace, judge_policy
 
 Outcome = Literal["allowed", "explicit-deny", "implicit-deny", "unknown"]
@@ -25,7 +25,9 @@ class LayerTrace(NamedTuple):
 
     def allows(self, at_least: Naming = Naming.NONE) -> Tri:
         found = any_of(
-            s.applies for s in self.statements if s.applies is not False and s.allows and s.naming >= at_least
+            s.applies if s.naming >= at_least else None
+            for s in self.statements
+            if s.applies is not False and s.allows and (s.naming >= at_least or s.may_name_session)
         )
         return None if found is False and self.unread else found
 
@@ -85,7 +87,7 @@ def _trace(request: Request, policies: Policies) -> list[LayerTrace]:
         return LayerTrace(name, present, traces)
 
     layers = [layer("resource", policies.resource)]
-    service_linked = ":role/aws-service-role/" in request.requester.name
+    service_linked = _is_service_linked(request.requester)
     if request.requester.kind == "AWS":
         layers.append(layer("identity", *policies.identity))
         if policies.boundary:
@@ -97,6 +99,11 @@ def _trace(request: Request, policies: Policies) -> list[LayerTrace]:
     if policies.rcps and not service_linked and _under_rcps(request.action.lower()):
         layers.append(layer("rcp", *policies.rcps))
     return layers
+
+
+def _is_service_linked(requester: Requester) -> bool:
+    """A session's ARN has no path, but the name's prefix is reserved too."""
+    return (":role/aws-service-role/" if requester.path_known else ":role/AWSServiceRoleFor") in requester.name
 
 
 def _under_rcps(action: str) -> bool:
@@ -111,7 +118,7 @@ def _needed(request: Request, layers: list[LayerTrace]) -> Iterable[tuple[LayerT
         yield resource, resource.allows()
         return
     trust = is_trust_request(request.action, request.resource)
-    foreign = bool(request.resource_account) and caller.account != request.resource_account
+    foreign = request.resource_account not in ("", "aws", caller.account)  # "aws" owns the managed policies
     must_name = foreign or trust or (request.action.lower().startswith("kms:") and ":key/" in (request.resource or ""))
     named = resource.allows()
     if must_name:

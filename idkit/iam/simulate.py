@@ -1,7 +1,7 @@
 """Requests that bring their own policies, one JSON object a line."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -13,11 +13,13 @@ from idkit.iam.request import Policies, Policy, Request, Requester
 from idkit.problems import IdkitError
 
 _Document = dict[str, Any]
+_Text = Annotated[str, msgspec.Meta(min_length=1)]
+_PUBLIC_PROVIDERS = ("cognito-identity.amazonaws.com", "accounts.google.com", "graph.facebook.com", "www.amazon.com")
 
 
 class _Line(msgspec.Struct):
-    principal: str
-    action: str
+    principal: _Text
+    action: _Text
     resource: str = "*"
     resource_account: str | None = None
     context: dict[str, Any] | None = None
@@ -37,9 +39,12 @@ def simulate(text: str) -> Iterator[Decision]:
             continue
         try:
             line = decoder.decode(raw)
-        except (msgspec.MsgspecError, RecursionError) as error:
+            decision = evaluate(_request(line), _policies(line))
+        except (msgspec.MsgspecError, UnicodeError) as error:
             raise IdkitError(f"Line {number} is not a request: {error}.") from error
-        yield evaluate(_request(line), _policies(line))
+        except RecursionError:
+            raise IdkitError(f"Line {number} is not a request: it is nested too deeply.") from None
+        yield decision
 
 
 def reason(decision: Decision) -> str:
@@ -62,8 +67,7 @@ def _request(line: _Line) -> Request:
 def _requester(principal: str, context: Context) -> Requester:
     arn = parse_arn(principal)
     if arn is None:
-        public = principal in ("cognito-identity.amazonaws.com", "accounts.google.com", "graph.facebook.com")
-        return Requester("Federated" if public else "Service", principal)
+        return Requester("Federated" if principal in _PUBLIC_PROVIDERS else "Service", principal)
     if arn.kind in ("oidc-provider", "saml-provider"):
         return Requester("Federated", principal)
     if arn.kind != "assumed-role":

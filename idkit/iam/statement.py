@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from idkit.iam.arn import parse_arn, principal_key
 from idkit.iam.conditions import ConditionTrace, judge_condition
-from idkit.iam.document import VERSION, Statement, conditions, principals, statements, texts
+from idkit.iam.document import VERSION, Statement, conditions, has_malformed_condition, principals, statements, texts
 from idkit.iam.logic import Tri, all_of, any_of, negate
 from idkit.iam.request import Policy, Request, Requester
 from idkit.iam.wildcards import matches
@@ -20,6 +20,9 @@ class Naming(IntEnum):
     DIRECT = 3  # the session, a user, a provider, a service, or everyone
 
 
+_HOLDER = True, Naming.DIRECT, False  # a policy without principals is about whoever holds it
+
+
 class StatementTrace(NamedTuple):
     """In a policy without principals, a statement about other actions is judged no further."""
 
@@ -32,6 +35,7 @@ class StatementTrace(NamedTuple):
     principal: Tri = True
     naming: Naming = Naming.DIRECT
     conditions: tuple[ConditionTrace, ...] = ()
+    may_name_session: bool = False  # it lists a session of the caller's role, and the caller's session is unknown
 
     @property
     def allows(self) -> bool:
@@ -50,7 +54,8 @@ class StatementTrace(NamedTuple):
     @property
     def title(self) -> str:
         sid = self.statement.get("Sid")
-        return f"statement {self.number}{f' ({sid})' if sid else ''} of {self.policy.name}"
+        shown = f" ({sid})" if sid and isinstance(sid, str) and sid.isprintable() else ""
+        return f"statement {self.number}{shown} of {self.policy.name}"
 
 
 def judge_policy(
@@ -59,38 +64,45 @@ def judge_policy(
     """Trace each statement. `named` policies have principals; `bounded` says that the caller has a boundary."""
     variables = (policy.document or {}).get("Version") == VERSION
     action = request.action.lower()
+    # A trust or repository policy is about the resource that holds it. In a key policy, no resource means none.
+    implied = trust or (named and not action.startswith("kms:"))
     traces = []
     for number, statement in enumerate(statements(policy.document), 1):
         acts = covers_action(statement, action)
         if not acts and not named:
             traces.append(StatementTrace(policy, number, statement, False, False))
             continue
-        resource = _covers_resource(statement, request, variables, trust)
-        principal, naming = _names(statement, request.requester, bounded) if named else (True, Naming.DIRECT)
-        tests = tuple(judge_condition(*test, request.context, variables) for test in conditions(statement))
-        applies = all_of((acts, resource, principal, *(test.holds for test in tests)))
-        traces.append(StatementTrace(policy, number, statement, applies, acts, resource, principal, naming, tests))
+        resource = _covers_resource(statement, request, variables, implied)
+        principal, naming, maybe = _names(statement, request.requester, bounded) if named else _HOLDER
+        applies = all_of((acts, resource, principal))
+        tests: tuple[ConditionTrace, ...] = ()
+        if "Condition" in statement:
+            tests = tuple([judge_condition(*test, request.context, variables) for test in conditions(statement)])
+            applies = all_of([applies, not has_malformed_condition(statement), *[test.holds for test in tests]])
+        traces.append(
+            StatementTrace(policy, number, statement, applies, acts, resource, principal, naming, tests, maybe)
+        )
     return traces
 
 
 def covers_action(statement: Statement, action: str) -> bool:
     """`action` is in lower case."""
     positive = "Action" in statement
-    if not positive and "NotAction" not in statement:
-        return False
-    for pattern in texts(statement["Action" if positive else "NotAction"]):
+    patterns = texts(statement.get("Action" if positive else "NotAction"))
+    for pattern in patterns:
         pattern = pattern.lower()
         if pattern == action or (("*" in pattern or "?" in pattern) and matches(pattern, action)):
             return positive
-    return not positive
+    return not positive and bool(patterns)
 
 
-def _covers_resource(statement: Statement, request: Request, variables: bool, trust: bool) -> Tri:
+def _covers_resource(statement: Statement, request: Request, variables: bool, implied: bool) -> Tri:
     if "Resource" in statement:
         return any_of(_resource_matches(p, request, variables) for p in texts(statement["Resource"]))
     if "NotResource" in statement:
-        return negate(any_of(_resource_matches(p, request, variables) for p in texts(statement["NotResource"])))
-    return trust  # a trust policy is about its own role; elsewhere a statement without a resource is inert
+        patterns = texts(statement["NotResource"])
+        return bool(patterns) and negate(any_of(_resource_matches(p, request, variables) for p in patterns))
+    return implied
 
 
 def _resource_matches(pattern: str, request: Request, variables: bool) -> Tri:
@@ -110,14 +122,16 @@ def _resource_matches(pattern: str, request: Request, variables: bool) -> Tri:
     return matches(pattern, request.resource)
 
 
-def _names(statement: Statement, requester: Requester, bounded: bool) -> tuple[Tri, Naming]:
+def _names(statement: Statement, requester: Requester, bounded: bool) -> tuple[Tri, Naming, bool]:
+    """Whether the statement is about the caller, how closely it names them, and whether it may name their session."""
     element = "NotPrincipal" if "NotPrincipal" in statement else "Principal"
     found = [_naming(kind, name, requester) for kind, name in principals(statement, element)]
     if element == "NotPrincipal":
-        return negate(_spared(statement, found, requester, bounded)), Naming.DIRECT
+        return bool(found) and negate(_spared(statement, found, requester, bounded)), Naming.DIRECT, False
+    maybe = any(holds is None for holds, _ in found)
     if certain := [naming for holds, naming in found if holds]:
-        return True, max(certain)
-    return (None, Naming.DIRECT) if any(holds is None for holds, _ in found) else (False, Naming.NONE)
+        return True, max(certain), maybe
+    return (None, Naming.DIRECT, True) if maybe else (False, Naming.NONE, False)
 
 
 def _spared(statement: Statement, found: list[tuple[Tri, Naming]], requester: Requester, bounded: bool) -> Tri:
@@ -151,6 +165,6 @@ def _naming(kind: str, name: str, requester: Requester) -> tuple[Tri, Naming]:
         return False, Naming.NONE
     if listed.kind != "assumed-role":
         return not requester.path_known and listed.name == caller.name, own
-    if not listed.session:
+    if not listed.session or listed.name != caller.name:
         return False, Naming.NONE
     return (None if requester.session is None else listed.session == requester.session), Naming.DIRECT

@@ -1,0 +1,89 @@
+"""Generate the large cluster, and write its dumps: python -m benchmarks.large FOLDER [--pods N]"""
+
+import argparse
+import json
+from collections import Counter
+from pathlib import Path
+
+from benchmarks.realism import fleshed_out
+from idkit.sources.demo import stories
+from idkit.sources.demo.manifests import container
+from idkit.sources.demo.policies import POD_IDENTITY, Json, allow
+from idkit.sources.demo.world import World
+
+PODS = 10_000
+WORKLOAD = "team-0/app-0"  # healthy, on IRSA, with one inline and one managed policy
+FAULTS = {"trust-condition-mismatch", "env-half-set", "static-keys-win", "pod-not-injected"}
+
+
+def cluster(pods: int = PODS) -> list[Json]:
+    """The dumps of a cluster with a service account for each 10 pods, a role for each 20 and a node for each 50."""
+    world = World(nodes=pods // 50)
+    world.agent()
+    for fault in (stories.renamed_subject, stories.half_set, stories.static_keys, stories.pod_before_association):
+        fault(world)
+    teams = [f"team-{number}" for number in range(max(1, pods // 200))]
+    made = Counter(kind for kind, _, _ in world.items)
+    apps = pods // 10 - made["ServiceAccount"] - len(teams)
+    with_role = pods // 20 - len(world.aws.roles)
+    replicas, spare = divmod(pods - made["Pod"], apps)
+    shared = {team: _team_policy(world, team) for team in teams}
+    for number in range(apps):
+        team, name = teams[number % len(teams)], f"app-{number}"
+        if number < with_role:
+            _give_role(world, team, name, shared[team], by_agent=number % 5 == 4)
+        containers = [container(name), *[container("proxy")] * (number % 2)]
+        world.workload(team, name, containers=containers, replicas=replicas + (number < spare))
+    kubernetes, *aws = world.objects()[""]
+    return [kubernetes | {"items": [fleshed_out(obj) for obj in kubernetes["items"]]}, *aws]
+
+
+def _team_policy(world: World, team: str) -> str:
+    return world.aws.managed(
+        team,
+        allow(["sqs:SendMessage", "sqs:ReceiveMessage"], f"arn:aws:sqs:{world.region}:{world.aws.number}:{team}-*"),
+        allow("secretsmanager:GetSecretValue", StringEquals={"aws:ResourceTag/team": team}),
+    )
+
+
+def _give_role(world: World, team: str, name: str, shared: str, by_agent: bool) -> None:
+    own = allow(["s3:GetObject", "s3:PutObject"], f"arn:aws:s3:::{team}/{name}/*")
+    role = world.aws.role(name, POD_IDENTITY if by_agent else world.irsa(team, name), own, attached=[shared])
+    if by_agent:
+        world.associate(team, name, role)
+    else:
+        world.service_account(team, name, role)
+
+
+def write(folder: Path, pods: int = PODS) -> Path:
+    """A file for each Kubernetes kind and each AWS answer, as kubectl and the AWS CLI print them."""
+    kubernetes, *aws = cluster(pods)
+    kinds: dict[str, list[Json]] = {}
+    for obj in kubernetes["items"]:
+        obj["metadata"].pop("managedFields", None)  # kubectl hides them
+        kinds.setdefault(obj["kind"].lower(), []).append(obj)
+    files = {kind: kubernetes | {"items": items} for kind, items in kinds.items()}
+    files |= {f"aws-{number}": answer for number, answer in enumerate(aws)}
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / f"{name}.json").write_text(json.dumps(content, indent=4))
+    return folder
+
+
+def confirm(report: str, pods: int = PODS) -> None:
+    """A fast answer counts only if it is the right one."""
+    parsed = json.loads(report)
+    found = {finding["rule"] for finding in parsed["findings"] if finding["severity"] != "info"}
+    seen = len({(row["namespace"], row["pod"]) for row in parsed["identities"]})
+    if (found, seen) != (FAULTS, pods):
+        raise SystemExit(f"Expected {sorted(FAULTS)} in {pods} pods, but got {sorted(found)} in {seen}.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--pods", type=int, default=PODS, help="at least 200")
+    arguments = parser.parse_args()
+    if arguments.pods < 200:
+        parser.error("the smallest cluster has 200 pods")
+    print(write(arguments.folder, arguments.pods))

@@ -1,0 +1,53 @@
+"""`idkit explain` on a 10 MB log, against a 1 MB log."""
+
+import json
+from pathlib import Path
+from timeit import repeat
+
+from benchmarks.measure import IDKIT, ROUNDS, figure, goal, heading, race, scratch
+from idkit.errors import read_errors
+
+_DENIAL = (
+    "An error occurred (AccessDenied) when calling the PutObject operation: User: "
+    "arn:aws:sts::111122223333:assumed-role/ledger-irsa/botocore-session-{number} is not authorized to perform: "
+    's3:PutObject on resource: "arn:aws:s3:::payments-ledger/today.csv" because no identity-based policy allows the '
+    "s3:PutObject action"
+)
+
+
+def write(path: Path, size: int) -> Path:
+    """Plain and JSON lines in turn. One in fifty is a denial, each time in another session."""
+    with path.open("w") as file:
+        number = 0
+        while file.tell() < size:
+            number += 1
+            stamp = f"2026-03-02T{number // 3600 % 24:02}:{number // 60 % 60:02}:{number % 60:02}Z"
+            level, text = "INFO", f"GET /entries/{number} status=200 took={number % 90}ms client=10.0.3.{number % 250}"
+            if number % 100 in (0, 51):
+                level, text = "ERROR", _DENIAL.format(number=1772442000 + number)
+            line = json.dumps({"time": stamp, "level": level, "msg": text}) if number % 2 else f"{stamp} {level} {text}"
+            print(line, file=file)
+    return path
+
+
+def _reading(log: Path) -> float:
+    text = log.read_text()
+    return min(repeat(lambda: read_errors(text), number=1, repeat=ROUNDS))
+
+
+def main() -> None:
+    heading("Explaining a long log")
+    with scratch() as folder:
+        logs = [write(folder / f"{size}.log", size * 1_000_000) for size in (1, 10)]
+        runs = race(*(([*IDKIT, "explain", "demo", "--error", log, "--format", "json"], 1) for log in logs))
+        readings = [_reading(log) for log in logs]
+    for name, done, seconds in zip(("1 MB", "10 MB"), runs, readings, strict=True):
+        if json.loads(done.output)["error"]["action"] != "s3:PutObject":
+            raise SystemExit(f"The denial in the {name} log was not found.")
+        figure(f"idkit explain demo, {name}", f"{done}; reading the text alone {seconds:.3f} s")
+    goal("10 MB against 1 MB", runs[1].seconds / runs[0].seconds, at_most=11)
+    figure("the same for reading the text alone", f"{readings[1] / readings[0]:.3g}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""The triage notebook on the large cluster: its size when filled, and a pick's time against the first answer."""
+
+import io
+import statistics
+import time
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import partial
+
+from benchmarks import large
+from benchmarks.measure import IDKIT, figure, goal, heading, run, scratch
+from idkit.guides.notebook import Notebook
+from idkit.guides.triage import Triage
+
+PICKS = 10
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    with redirect_stdout(io.StringIO()):  # outside a kernel, outputs are printed
+        work()
+    return time.perf_counter() - started
+
+
+def _picks(source: str) -> tuple[float, list[float]]:
+    """All that the kernel does for Run All and then for each pick, widgets and drawing included."""
+    guide = Triage({each.name: each.empty for each in Triage.inputs()} | {"source": source})
+    notebook = Notebook(guide)
+
+    def run_all() -> None:
+        notebook.start()
+        for step in guide.steps():
+            notebook.show(step)
+
+    first = _seconds(run_all)
+    offered = [subject for _, subject in guide.workloads()]
+    chosen = [*offered[:3], *offered[3 :: len(offered) // (PICKS - 3)]][:PICKS]  # the broken ones come first
+    return first, [_seconds(partial(notebook._change, partial(guide.pick, "workload", name))) for name in chosen]
+
+
+def main() -> None:
+    heading(f"The triage notebook on {large.PODS:,} pods")
+    with scratch() as folder:
+        source, filled = str(large.write(folder / "dumps")), folder / "filled.ipynb"
+        figure("idkit run triage", run([*IDKIT, "run", "triage", "-p", "source", source, "-o", filled], 1))
+        goal("the filled notebook, in MB", filled.stat().st_size / 1e6, at_most=5)
+        first, picks = _picks(source)
+    figure("the first answer", f"{first:.2f} s")
+    figure(f"a pick, of {len(picks)}", f"median {statistics.median(picks):.2f} s, slowest {max(picks):.2f} s")
+    figure("the median pick against the first answer", f"{statistics.median(picks) / first:.3f}")
+    goal("the slowest pick, in seconds", max(picks), at_most=1)
+
+
+if __name__ == "__main__":
+    main()

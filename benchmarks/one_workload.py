@@ -1,0 +1,27 @@
+"""The AWS calls for one workload whose role has two policies, on the large cluster against a small one."""
+
+from typing import Any
+
+from benchmarks import large
+from benchmarks.measure import figure, goal, heading
+from benchmarks.seeded import check, lab_with
+
+SMALL = 200
+LATENCY = 0.05
+
+
+def measure(lab: Any) -> None:
+    heading(f"One workload, with {LATENCY * 1000:.0f} ms added to each AWS call")
+    on_large = check(lab, "--as", large.WORKLOAD, status=0, latency=LATENCY)
+    lab.seed({"": large.cluster(SMALL)}, protobuf=True)
+    on_small = check(lab, "--as", large.WORKLOAD, status=0, latency=LATENCY)
+    for pods, ours in ((large.PODS, on_large), (SMALL, on_small)):
+        figure(f"among {pods:,} pods", ours.run)
+        figure(f"  {ours.calls.total()} AWS calls", ours.calls_by_action)
+    goal("AWS calls", on_large.calls.total(), at_most=25)
+    goal("calls against the small cluster", on_large.calls.total() / on_small.calls.total(), at_most=1)
+
+
+if __name__ == "__main__":
+    with lab_with(large.PODS) as running:
+        measure(running)
