@@ -65,7 +65,7 @@ def main(seed: int = 1, count: int = 30_000) -> None:
     with scratch() as folder:
         (file := folder / "requests.jsonl").write_text("\n".join(lines))
         theirs = run([*peer.install(folder), file]).output.splitlines()
-    decisions = list(simulate("\n".join(lines)))
+    decisions = list(simulate("\n".join(lines), brief=False))
     found: Counter[str] = Counter()
     for line, decision, other in zip(lines, decisions, theirs, strict=True):
         if decision.outcome != other:

@@ -26,6 +26,7 @@ def _picks(source: str) -> tuple[float, list[float]]:
     """All that the kernel does for Run All and then for each pick, widgets and drawing included."""
     guide = Triage({each.name: each.empty for each in Triage.inputs()} | {"source": source})
     notebook = Notebook(guide)
+    notebook._headless = False  # as in a browser, where the pickers are filled too
 
     def run_all() -> None:
         notebook.start()

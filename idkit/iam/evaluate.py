@@ -62,10 +62,11 @@ def is_trust_request(action: str, resource: str | None) -> bool:
     return action.lower().startswith("sts:") and ":role/" in (resource or "")
 
 
-def evaluate(request: Request, policies: Policies) -> Decision:
+def evaluate(request: Request, policies: Policies, *, brief: bool = False) -> Decision:
+    """With `brief` the outcome is the same, but the trace has no near misses: only what covers action and resource."""
     if request.action.lower() == "sts:getcalleridentity":
         return Decision(request, "allowed", [], [])
-    layers = _trace(request, policies)
+    layers = _trace(request, policies, brief)
     denials = [Obstacle(trace, True, denies is True) for trace in layers if (denies := trace.denies()) is not False]
     lacks = [Obstacle(trace, False, met is False) for trace, met in _needed(request, layers) if met is not True]
     outcome: Outcome = "unknown" if denials or lacks else "allowed"
@@ -76,14 +77,15 @@ def evaluate(request: Request, policies: Policies) -> Decision:
     return Decision(request, outcome, layers, denials + lacks)
 
 
-def _trace(request: Request, policies: Policies) -> list[LayerTrace]:
+def _trace(request: Request, policies: Policies, brief: bool) -> list[LayerTrace]:
     trust, bounded = is_trust_request(request.action, request.resource), policies.boundary is not None
 
     def layer(name: Layer, *given: Policy | None) -> LayerTrace:
-        present = tuple(policy for policy in given if policy is not None)
-        named = name in ("resource", "rcp")
-        own_trust = trust and name == "resource"
-        traces = [t for p in present for t in judge_policy(p, request, named=named, trust=own_trust, bounded=bounded)]
+        present = tuple(filter(None, given))
+        named, own_trust = name in ("resource", "rcp"), trust and name == "resource"
+        traces: list[StatementTrace] = []
+        for policy in present:
+            traces += judge_policy(policy, request, named=named, trust=own_trust, bounded=bounded, brief=brief)
         return LayerTrace(name, present, traces)
 
     layers = [layer("resource", policies.resource)]

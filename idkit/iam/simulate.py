@@ -31,15 +31,15 @@ class _Line(msgspec.Struct):
     rcps: list[list[_Document] | _Document] | None = None
 
 
-def simulate(text: str) -> Iterator[Decision]:
-    """Decide each line's request. The context is taken as complete."""
+def simulate(text: str, *, brief: bool = True) -> Iterator[Decision]:
+    """Decide each line's request. The context is taken as complete. `brief` is as for `evaluate`."""
     decoder = msgspec.json.Decoder(_Line)
     for number, raw in enumerate(text.split("\n"), 1):
-        if not raw.strip():
+        if not raw or raw.isspace():
             continue
         try:
             line = decoder.decode(raw)
-            decision = evaluate(_request(line), _policies(line))
+            decision = evaluate(_request(line), _policies(line), brief=brief)
         except (msgspec.MsgspecError, UnicodeError) as error:
             raise IdkitError(f"Line {number} is not a request: {error}.") from error
         except RecursionError:

@@ -1,6 +1,7 @@
 """Judging one statement against one request."""
 
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from idkit.iam.arn import parse_arn, principal_key
@@ -59,9 +60,18 @@ class StatementTrace(NamedTuple):
 
 
 def judge_policy(
-    policy: Policy, request: Request, *, named: bool = False, trust: bool = False, bounded: bool = False
+    policy: Policy,
+    request: Request,
+    *,
+    named: bool = False,
+    trust: bool = False,
+    bounded: bool = False,
+    brief: bool = False,
 ) -> list[StatementTrace]:
-    """Trace each statement. `named` policies have principals; `bounded` says that the caller has a boundary."""
+    """Trace each statement. `named` policies have principals; `bounded` says that the caller has a boundary.
+
+    `brief` leaves out the statements that are about other actions or resources.
+    """
     variables = (policy.document or {}).get("Version") == VERSION
     action = request.action.lower()
     # A trust or repository policy is about the resource that holds it. In a key policy, no resource means none.
@@ -69,10 +79,13 @@ def judge_policy(
     traces = []
     for number, statement in enumerate(statements(policy.document), 1):
         acts = covers_action(statement, action)
-        if not acts and not named:
-            traces.append(StatementTrace(policy, number, statement, False, False))
+        if not acts and (brief or not named):
+            if not brief:
+                traces.append(StatementTrace(policy, number, statement, False, False))
             continue
         resource = _covers_resource(statement, request, variables, implied)
+        if brief and resource is False:
+            continue
         principal, naming, maybe = _names(statement, request.requester, bounded) if named else _HOLDER
         applies = all_of((acts, resource, principal))
         tests: tuple[ConditionTrace, ...] = ()
@@ -88,12 +101,19 @@ def judge_policy(
 def covers_action(statement: Statement, action: str) -> bool:
     """`action` is in lower case."""
     positive = "Action" in statement
-    patterns = texts(statement.get("Action" if positive else "NotAction"))
-    for pattern in patterns:
-        pattern = pattern.lower()
-        if pattern == action or (("*" in pattern or "?" in pattern) and matches(pattern, action)):
-            return positive
-    return not positive and bool(patterns)
+    listed = statement.get("Action" if positive else "NotAction")
+    if not listed:
+        return False
+    try:
+        return _lists_action(action, *listed if isinstance(listed, list) else (listed,)) == positive
+    except TypeError:  # an object or a further list in place of a name
+        return False
+
+
+@lru_cache(maxsize=16384)
+def _lists_action(action: str, *patterns: object) -> bool:
+    """Most statements are turned away here, and even distinct policies share their lists of actions."""
+    return any(matches(str(pattern).lower(), action) for pattern in patterns)
 
 
 def _covers_resource(statement: Statement, request: Request, variables: bool, implied: bool) -> Tri:
@@ -110,13 +130,13 @@ def _resource_matches(pattern: str, request: Request, variables: bool) -> Tri:
         return True
     if request.resource is None:
         return None
-    fields = pattern.split(":", 5)
-    if len(fields) < 6:
-        padding = "" if pattern.endswith("*") or fields[0] != "arn" else ":*" * (6 - len(fields))
+    if (lacking := 5 - pattern.count(":")) > 0:
+        padding = ":*" * lacking if pattern.startswith("arn:") and not pattern.endswith("*") else ""
         return matches(pattern + padding, request.resource)
-    if variables and "${" in fields[5]:
-        tail, certain = request.context.expand(fields[5])
-        if tail is None or not matches(":".join([*fields[:5], tail]), request.resource):
+    if variables and "${" in pattern:
+        *head, last = pattern.split(":", 5)
+        tail, certain = request.context.expand(last)
+        if tail is None or not matches(":".join([*head, tail]), request.resource):
             return False
         return certain or None
     return matches(pattern, request.resource)

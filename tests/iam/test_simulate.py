@@ -1,0 +1,114 @@
+"""`idkit simulate`, and input that IAM would never have accepted."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from idkit import cli
+from idkit.iam.simulate import reason, simulate
+from idkit.problems import IdkitError
+from tests.iam.asking import ALL, ALLOWED, DENY, EXPLICIT, IMPLICIT, NOTHING, document, line, outcome, policy
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_one_line_for_each_request(tmp_path, capsys, encoding):
+    lines = [line(policy(Sid="Read"), name="ignored"), "", line(ALL, DENY), " ", line(ALL, boundary=NOTHING)]
+    (file := tmp_path / "requests").write_bytes("\r\n".join(lines).encode(encoding))
+    assert cli.run(["simulate", str(file)]) == 0
+    assert capsys.readouterr().out.splitlines() == [
+        "allowed\tstatement 1 (Read) of identity policy 1",
+        "explicit-deny\tstatement 1 of identity policy 2",
+        "implicit-deny\tno Allow in the boundary layer",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("{", "truncated"),
+        ("allowed", "malformed"),
+        ("[]", "Expected `object`"),
+        ('{"action": "s3:GetObject"}', "principal"),
+        (line(action=""), "action"),
+        (line(action=5), "action"),
+        (line(context=[]), "context"),
+        (line("a policy"), "identity_policies"),
+        (line(scps=[[["x"]]]), "scps"),
+        (line(resource_account=123456789012), "resource_account"),
+        (line(context={"k": "deep"}).replace('"deep"', "[" * 5000 + "]" * 5000), "nested too deeply"),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_a_bad_line_is_named(tmp_path, capsys, text, cause):
+    (file := tmp_path / "requests").write_text(f"{line(ALL)}\n\n{text}\n")
+    assert cli.run(["simulate", str(file)]) == 2
+    printed = capsys.readouterr()
+    assert printed.out == ""
+    assert printed.err.startswith("idkit: Line 3 is not a request") and cause in printed.err
+
+
+def test_text_that_is_not_unicode():
+    with pytest.raises(IdkitError, match="Line 1"):
+        list(simulate('{"principal": "\ud800"}'))
+
+
+@pytest.mark.parametrize(
+    "malformed",
+    [
+        {},
+        {"Statement": "Allow"},
+        {"Statement": [None, 1, []]},
+        policy("allow"),
+        policy(None),
+        policy(Action=None),
+        policy(Action={"s3": "*"}),
+        policy(Resource=None),
+        policy(NotAction=[]),
+        policy(NotAction=[["s3:*"]]),
+        policy(NotResource=[]),
+        policy(Condition="aws:SecureTransport"),
+        policy(Condition=[{"Bool": {"aws:SecureTransport": "true"}}]),
+        policy(Condition={"aws:SecureTransport": "true"}),
+    ],
+    ids=json.dumps,
+)
+def test_a_malformed_statement_grants_nothing(malformed):
+    assert outcome(malformed) == IMPLICIT
+
+
+@pytest.mark.parametrize("element", [{}, {"Principal": {}}, {"Principal": "someone"}, {"NotPrincipal": {}}])
+def test_a_malformed_principal_grants_nothing(element):
+    assert outcome(resource_policy=policy(**element)) == IMPLICIT
+
+
+def test_an_empty_condition_is_no_condition():
+    assert outcome(policy(Condition={})) == ALLOWED
+
+
+def test_a_sid_cannot_write_to_the_terminal():
+    (decision,) = simulate(line(policy(Sid="\x1b[2J\nallowed")))
+    assert reason(decision) == "statement 1 of identity policy 1"
+
+
+_words = st.sampled_from(["*", "Allow", "Deny", "AWS", "k", "${k}", "arn:", "1e999999999999999999999", "0001-01-01"])
+_operators = st.sampled_from(["Null", "DateLessThan", "NumericEquals", "IpAddress", "BinaryEquals", "ArnLike", "Bool"])
+_junk = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=4) | _words,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_words | _operators, inner, max_size=2),
+    max_leaves=4,
+)
+_names = ["Sid", "Effect", "Condition", *(no + n for no in ("", "Not") for n in ("Action", "Resource", "Principal"))]
+
+
+@settings(max_examples=400, deadline=None)
+@given(st.dictionaries(st.sampled_from(_names), _junk, max_size=3), _operators, _junk, _junk, _words)
+def test_any_json_in_any_element_gets_a_verdict(elements, operator, wanted, actual, caller):
+    odd = document(ALL["Statement"][0] | {"Principal": "*", "Condition": {operator: {"k": wanted}}} | elements)
+    for more in ({}, {"principal": caller, "resource": caller}):
+        text = line(odd, resource_policy=odd, boundary=odd, rcps=[[odd]], context={"k": actual}, **more)
+        (brief,), (full,) = simulate(text), simulate(text, brief=False)
+        assert brief.outcome == full.outcome
+        assert full.outcome in (ALLOWED, EXPLICIT, IMPLICIT)
+        assert reason(brief).isprintable()
