@@ -94,7 +94,7 @@ def show(shown: "Report | Diff", form: str, expand: bool = False) -> None:
         click.echo(shown.to_markdown())
     else:
         width, colour = (
-            shutil.get_terminal_size((120, 40)).columns,
+            shutil.get_terminal_size((140, 40)).columns,
             sys.stdout.isatty() and not os.environ.get("NO_COLOR"),
         )
         click.echo(terminal(shown._blocks(), width, colour, expand=expand))

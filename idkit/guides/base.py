@@ -202,7 +202,7 @@ class Guide:
                 ("Account", origin.account),
             )
             facts = Facts(tuple(pair for pair in (*who, ("Region", origin.region)) if pair[1]))
-            return [Text(f"Reading {provenance(snapshot)}"), facts]
+            return [Text(f"Evidence: {provenance(snapshot)}"), facts]
 
         return Step(result, ("source", "namespace", "profile", "cluster", "region", "accounts", self.recheck_action))
 

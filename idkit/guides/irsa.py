@@ -1,5 +1,6 @@
 """From nothing, or from any half-finished state, to a verified role by IRSA."""
 
+from dataclasses import replace
 from functools import partial
 
 from idkit.chain.evidence import Evidence
@@ -16,6 +17,7 @@ from idkit.views.cards import finding_card
 from idkit.views.fixes import fix_blocks
 
 _TASKS = ("issuer", "provider", "trust", "permissions", "annotation", "restart", "injection", "verification")
+_FIRST = ("provider", "trust")
 _INPUTS = {"trust": ("role",), "permissions": ("policy", "action", "resource")}
 
 
@@ -65,10 +67,16 @@ class Irsa(Guide):
         return self.main().answer.tasks[_TASKS.index(name)]
 
     def _has_changes(self, name: str) -> bool:
-        return bool(self._task(name).changes)
+        """A pod that is wired before its role accepts it would be worse off, so those steps wait."""
+        waits = _TASKS.index(name) > _TASKS.index("permissions") and any(self._task(n).done is False for n in _FIRST)
+        return bool(self._task(name).changes) and not waits
 
     def _trial(self, task: Task) -> Trial:
-        return try_changes(Evidence(self.snapshot), self.picks["workload"], task.changes, lambda _: [], task.findings)
+        subject = self.picks["workload"]
+        trial = try_changes(Evidence(self.snapshot), subject, task.changes, lambda _: [], task.findings)
+        # That the pods then need a restart is no harm: it is the next step.
+        harm = [finding for finding in trial.effects.new_findings if not finding.rule.startswith("pod-")]
+        return replace(trial, effects=trial.effects._replace(new_findings=harm))
 
     def _try(self, name: str) -> None:
         self.simulate(self._trial(self._task(name)).after)
@@ -80,7 +88,9 @@ class Irsa(Guide):
         body: list[Block] = [Text(task.note)]
         if task.done is None or not task.changes:
             body = [*map(finding_card, task.findings)] or body
-        if task.changes:
+        if task.changes and not self._has_changes(name):
+            body.append(Text("Finish the provider and the trust policy first."))
+        elif task.changes:
             trial = self._trial(task)
             mended = answer(Evidence(trial.after), result.question).tasks[_TASKS.index(name)].done
             body += fix_blocks(trial, result.snapshot, "this step is done" if mended else "this step needs more")

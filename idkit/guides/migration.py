@@ -13,12 +13,17 @@ from idkit.questions.result import Result
 from idkit.report import Migration
 from idkit.trials.migration.node_role import Right, application_rights
 from idkit.trials.migration.plan import Plan
+from idkit.trials.migration.rows import Row
 from idkit.views import plans
 from idkit.views.blocks import Block, Bullets, Checklist, State, Text
 from idkit.views.cards import findings_blocks
 from idkit.views.tables import MOST_ROWS, rows
 
 _FILES = {"migrate.sh": "script", "rollback.sh": "rollback", "migrate.tf": "terraform"}
+
+
+def _leaves_node(row: Row) -> bool:
+    return row.seat.credentials.source == "node-role" and not row.seat.wiring.mode
 
 
 class MigrationGuide(Guide):
@@ -79,7 +84,7 @@ class MigrationGuide(Guide):
 
     def _rights(self) -> list[Right]:
         result = self.main()
-        roles = dict.fromkeys(row.seat.credentials.role for row in self._plan().rows if row.source == "node-role")
+        roles = dict.fromkeys(row.seat.credentials.role for row in self._plan().rows if _leaves_node(row))
         return [right for role in roles if role for right in application_rights(result.evidence, role) or ()]
 
     def _readiness(self) -> list[Block]:
@@ -91,7 +96,7 @@ class MigrationGuide(Guide):
 
     def _rights_step(self) -> list[Block]:
         rights, left_out = self._rights(), self.picks["leave_out"]
-        if not any(row.source == "node-role" for row in self._plan().rows):
+        if not any(map(_leaves_node, self._plan().rows)):
             return [Text("No chosen workload starts from its node's role, so there is nothing to pick.", muted=True)]
         found = [("no" if r.name in left_out and r.optional else "yes", r.name, r.summary) for r in rights]
         return [

@@ -11,10 +11,6 @@ import ipywidgets as widgets
 from idkit.guides.panel import show_widget, status_html
 from idkit.problems import IdkitError
 
-_SAVE = (
-    '<button class="jupyter-button" data-commandlinker-command="docmanager:save" '
-    'style="height:28px;line-height:28px;padding:0 10px">1. Save the notebook</button>'
-)
 _FORMS = [("a notebook, which can be replayed", ".ipynb"), ("one HTML page", ".html"), ("a Markdown summary", ".md")]
 _SAVING_SECONDS = 3
 
@@ -22,7 +18,7 @@ _SAVING_SECONDS = 3
 def show_sharing(stamp: Callable[[], str]) -> None:
     form = widgets.Dropdown(options=_FORMS, layout={"width": "26em"})
     mask = widgets.Checkbox(description="for a vendor or a public issue", indent=False)
-    export = widgets.Button(description="2. Export", layout={"width": "auto"})
+    export = widgets.Button(description="Export", layout={"width": "auto"})
     status = widgets.HTML()
 
     def clicked(_: Any) -> None:
@@ -41,7 +37,9 @@ def show_sharing(stamp: Callable[[], str]) -> None:
         widgets.HBox([widgets.Label(label, layout={"width": "9.5em"}), field])
         for label, field in (("Write", form), ("Mask", mask))
     ]
-    box = widgets.VBox([*rows, widgets.HBox([widgets.HTML(_SAVE), export]), status])
+    box = widgets.VBox(
+        [*rows, widgets.HBox([export, widgets.Label("Save the notebook first, with Ctrl+S or ⌘S.")]), status]
+    )
     box.add_class("idkit-share")
     show_widget(box)
 

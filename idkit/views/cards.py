@@ -64,9 +64,9 @@ def _age(time: str) -> str:
 
 
 def verdict_block(result: Result) -> Verdict:
-    gaps = [gap.what for gap in result.gaps]
-    more = f" and {len(gaps) - 1} more" if len(gaps) > 1 else ""
-    unread = f" · not read: {gaps[0]}{more}" if gaps else ""
+    kinds = list(dict.fromkeys(re.split(r",| of | for | in | and \d", gap.what)[0] for gap in result.gaps))
+    more = f" and {len(kinds) - 3} more" if len(kinds) > 3 else ""
+    unread = f" · not read: {', '.join(kinds[:3])}{more}" if kinds else ""
     return Verdict(
         result.verdict, headline(result), provenance(result.snapshot) + unread, bool(result.snapshot.origin.simulated)
     )

@@ -1,5 +1,6 @@
 """Evidence and answers as rows, for DataFrames, JSON and drawn tables alike."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -36,8 +37,11 @@ class Rows(NamedTuple):
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
 
     def block(self, state_column: str = "", most: int = MOST_ROWS) -> Table:
-        cells = tuple(tuple("" if cell is None else str(cell) for cell in row) for row in self.rows[:most])
-        return Table(tuple(column.replace("_", " ") for column in self.columns), cells, len(self.rows), state_column)
+        """Columns that are empty in the rows shown are left out."""
+        shown = [["" if cell is None else str(cell) for cell in row] for row in self.rows[:most]]
+        kept = [n for n in range(len(self.columns)) if not shown or any(row[n] for row in shown)]
+        columns = tuple(self.columns[n].replace("_", " ") for n in kept)
+        return Table(columns, tuple(tuple(row[n] for n in kept) for row in shown), len(self.rows), state_column)
 
 
 def rows(columns: str, found: Iterable[tuple[Any, ...]]) -> Rows:
@@ -56,7 +60,10 @@ def identities(seats: Iterable[Seat]) -> Rows:
 
 
 def workloads(seats: Iterable[Seat], findings: Sequence[Finding]) -> Rows:
-    """A row for each workload and identity: those with findings first, then those with a role of their own."""
+    """A row for each workload and identity: those with findings first, then those with a role of their own.
+
+    Containers are named only where those of one workload differ.
+    """
     worst: dict[str, str] = {}
     for finding in findings:
         if finding.severity != "info":
@@ -67,9 +74,17 @@ def workloads(seats: Iterable[Seat], findings: Sequence[Finding]) -> Rows:
         containers, pods = groups.setdefault(key, ({}, set()))
         containers[seat.container.name] = None
         pods.update(pod.name for pod in seat.pods)
-    order = ("error", "unknown", "warning", "ok")
+    order, mixed = ("error", "unknown", "warning", "ok"), Counter(subject for subject, _, _ in groups)
     found = [
-        (worst.get(w, "ok"), w, ", ".join(c), len(p), source, role) for (w, source, role), (c, p) in groups.items()
+        (
+            worst.get(subject, "ok"),
+            subject,
+            ", ".join(containers) if mixed[subject] > 1 else "",
+            len(pods),
+            source,
+            role,
+        )
+        for (subject, source, role), (containers, pods) in groups.items()
     ]
     found.sort(key=lambda row: (order.index(row[0]), row[4] in ("node-role", "none", "unknown"), row[1]))
     return rows("state workload containers pods source role", found)

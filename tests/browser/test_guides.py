@@ -1,12 +1,23 @@
 """Each notebook, followed by clicking."""
 
+import pytest
+
 import idkit
+from idkit.sources import demo
+from tests.browser.reader import reading, serving
 from tests.draw.browser import command
+from tests.lab import require
 
 NODE_ERROR = (
     "AccessDenied: User: arn:aws:sts::111122223333:assumed-role/prod-node/i-0123456789abcdef0 is not authorized to "
     "perform: s3:GetObject on resource: arn:aws:s3:::ci-cache/a because no identity-based policy allows it"
 )
+
+
+@pytest.fixture
+def reader(tmp_path):
+    with serving(tmp_path) as served, reading(*served) as reader:
+        yield reader
 
 
 def test_triage_follows_the_picks(reader):
@@ -122,7 +133,7 @@ def test_a_clicked_notebook_is_shared_and_stands_alone(reader):
     reader.click("share", "Export")
     reader.sees("share", "Save the notebook, then export")
 
-    reader.click("share", "Save the notebook")
+    command(page, "docmanager:save")
     reader.click("share", "Export")
     reader.sees("share", "00_triage-shared.ipynb")
     reader.step("share").locator("select").select_option(label="one HTML page")
@@ -143,3 +154,19 @@ def test_a_clicked_notebook_is_shared_and_stands_alone(reader):
     page.goto((reader.folder / "00_triage-shared.html").as_uri())
     assert "trust-condition-mismatch" in page.inner_text("body")
     assert page.locator("img").first.evaluate("picture => picture.naturalWidth") > 0
+
+
+def test_triage_by_hand_on_a_live_cluster(lab, tmp_path):
+    require("aws")
+    lab.seed(demo.objects("renamed-subject"))
+    with serving(tmp_path) as served, reading(*served) as reader:
+        reader.run("00_triage.ipynb")
+        reader.pick("source", "source", "kube:lab")
+        reader.sees("source", "AWS caller")
+        reader.sees("chain", "trust-condition-mismatch")
+        lab.run("bash", "-c", idkit.open("kube:lab").check().fixes[0].commands)
+        reader.click("chain", "Re-check")
+        reader.sees("verdict", "Nothing is broken")
+        reader.click("chain", "Prove it live")
+        reader.sees("chain", "assumed-role/orders-irsa/idkit-")
+        reader.screenshots("live")

@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from idkit.changes import model as m
 from idkit.changes.printing.states import AGENT
 from idkit.iam.arn import name_of, parse_arn
+from idkit.iam.document import conditions, principals, statements, texts
+from idkit.snapshot.record import Document
 
 SOURCES = {"irsa": "IRSA", "pod-identity": "Pod Identity"}
+_MOST_NAMES = 3
 
 
 def one_line(text: str) -> str:
@@ -70,10 +73,10 @@ def _sentence(change: m.Change) -> str:
         case m.ProviderEdit():
             return f"{_verb(change, 'Create', 'Keep', 'Delete')} {it}"
         case m.TrustEdit():
-            return f"{_verb(change, 'Create', 'Replace the trust policy of', 'Delete')} {it}"
+            return f"{_verb(change, 'Create', 'Edit the trust policy of', 'Delete')} {it}{_gist(change)}"
         case m.InlinePolicyEdit():
-            verb, link = _verb(change, "Add", "Replace", "Remove"), _verb(change, "to", "of", "from")
-            return f"{verb} inline policy {_code(change.name)} {link} {it}"
+            verb, link = _verb(change, "Add", "Edit", "Remove"), _verb(change, "to", "of", "from")
+            return f"{verb} inline policy {_code(change.name)} {link} {it}{_gist(change)}"
         case m.Attachment():
             policy = _code(name_of(change.policy))
             return f"Attach policy {policy} to {it}" if change.present else f"Detach policy {policy} from {it}"
@@ -110,6 +113,35 @@ def _sentence(change: m.Change) -> str:
         case m.Verify():
             return f"Verify that {it} is ready and wired for {SOURCES[change.source]}"
     raise TypeError(f"no words for {type(change).__name__}")
+
+
+def _gist(change: m.TrustEdit | m.InlinePolicyEdit) -> str:
+    """What an edit of a policy amounts to: the names that it adds, or else those that it takes out."""
+    if change.after is None:
+        return ""
+    old, new = _names_in(change.before), _names_in(change.after)
+    for verb, names, others in (("allow", new, old), ("drop", old, new)):
+        if differing := [name for name in names if name not in others]:
+            more = f" and {len(differing) - _MOST_NAMES} more" if len(differing) > _MOST_NAMES else ""
+            return f", to {verb} {', '.join(differing[:_MOST_NAMES])}{more}"
+    return ""
+
+
+def _names_in(document: Document | None) -> list[str]:
+    """Whom a trust policy lets in, and which actions a policy allows beyond the plain assuming of a role."""
+    names = []
+    for statement in statements(document):
+        subjects = [value for _, key, values in conditions(statement) if key.endswith(":sub") for value in values]
+        callers = [name for _, name in principals(statement)]
+        if "pods.eks.amazonaws.com" in callers:
+            accounts = [v for _, key, values in conditions(statement) if key.endswith("service-account") for v in values]
+            names += [f"{_code(account)} by Pod Identity" for account in accounts] or ["Pod Identity"]
+            continue
+        names += [_code(s.removeprefix("system:serviceaccount:").replace(":", "/")) for s in subjects]
+        names += () if subjects else (_code(name_of(caller)) for caller in callers)
+        actions = texts(statement.get("Action"))
+        names += (_code(action) for action in actions if not (callers and action.startswith("sts:AssumeRole")))
+    return list(dict.fromkeys(names))
 
 
 def _association(change: m.AssociationEdit) -> str:

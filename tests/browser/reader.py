@@ -2,9 +2,9 @@
 
 import os
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.draw.browser import PATIENCE, chromium, command, jupyterlab
@@ -56,17 +56,18 @@ class Reader:
             self.page.screenshot(path=Path(folder) / f"{name}-{theme.lower()}.png")
 
 
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
+@contextmanager
+def serving(place):
     require("chromium")
-    folder, home = tmp_path_factory.mktemp("work"), tmp_path_factory.mktemp("home")
+    folder, home = place / "work", place / "home"
+    folder.mkdir()
     with jupyterlab(folder, home, start=(sys.executable, "-m", "idkit", "lab")) as server:
         yield server, folder
 
 
-@pytest.fixture
-def reader(served):
+@contextmanager
+def reading(server, folder):
     # Tall enough for a whole notebook, since JupyterLab draws only the cells in view.
     with chromium(width=1150, height=6000) as page:
-        yield Reader(page, *served)
+        yield Reader(page, server, folder)
         assert page.outside == []
