@@ -35,6 +35,9 @@ class _Drawn:
     def __str__(self) -> str:
         return draw.terminal(self._blocks())
 
+    def __repr__(self) -> str:
+        return f"<idkit.{type(self).__name__}: {str(self).splitlines()[0].strip()}>"
+
     def to_markdown(self) -> str:
         return draw.markdown(self._blocks())
 

@@ -11,7 +11,7 @@ from idkit.problems import IdkitError
 from idkit.questions.model import Question
 from idkit.questions.result import Result
 from idkit.scrub import scrub
-from idkit.snapshot.model import Snapshot
+from idkit.snapshot.model import Need, Snapshot
 from idkit.sources.base import Source
 from idkit.views.blocks import Block, Facts, Text
 from idkit.views.cards import gaps_blocks, provenance, verdict_block
@@ -155,6 +155,11 @@ class Guide:
     def prove(self) -> None:
         self._proofs.clear()
         self.picks["prove"] = True
+
+    def read_all_roles(self) -> None:
+        """For a picker. A live source otherwise reads only the roles that are in use."""
+        if account := self.snapshot.origin.account:
+            self.cluster._fetch([Need("iam-roles", account)])
 
     def offered_accounts(self) -> list[Choice]:
         cluster = self.cluster

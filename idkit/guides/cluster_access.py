@@ -54,7 +54,7 @@ class ClusterAccess(Guide):
         return self._may() if self.picks["verb"] and self.picks["resource"] else self._gets_in()
 
     def principals(self) -> list[Choice]:
-        self.cluster._fetch([Need("iam-roles", self.snapshot.origin.account)])
+        self.read_all_roles()
         return choices.principals(self.snapshot)
 
     def scopes(self) -> list[Choice]:

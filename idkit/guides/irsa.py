@@ -9,7 +9,6 @@ from idkit.guides.base import Guide, Step
 from idkit.guides.inputs import Action, Choice, Input
 from idkit.questions.model import Check, SetUp, Task
 from idkit.questions.result import Result, answer
-from idkit.snapshot.model import Need
 from idkit.trials.fixes import Trial, try_changes
 from idkit.views.answers import TASK_STATES, checklist, picture_blocks, proof_blocks
 from idkit.views.blocks import Block, Card, Text
@@ -55,7 +54,7 @@ class Irsa(Guide):
         return self.ask(SetUp(who, picks["role"], picks["policy"], actions, picks["resource"]))
 
     def roles(self) -> list[Choice]:
-        self.cluster._fetch([Need("iam-roles", self.snapshot.origin.account)])
+        self.read_all_roles()
         return choices.roles(self.snapshot)
 
     def try_everything(self) -> None:

@@ -113,9 +113,9 @@ class Notebook:
         self._lines.clear()
         for step, output in self._outputs.items():
             output.show(self._rendered(self._steps[step].result))
-        self._update_banner()
         for panel in self._panels:
             panel.update()
+        self._update_banner()  # last, since filling a picker may read more and show progress in its place
 
     def _rendered(self, result: Callable[[], Sequence[Block]]) -> list[Block]:
         try:

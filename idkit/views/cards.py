@@ -34,7 +34,8 @@ def headline(result: Result) -> str:
     if result.answer.plan:
         return result.answer.if_ok if result.answer.plan.rows else first_sentence(deciding[0].message)
     if isinstance(result.question, Check) and not result.question.who and len(subjects) > 1:
-        return f"{len(subjects):,} chains {'are broken' if result.verdict == 'broken' else 'rest on evidence that was not read'}."
+        state = "are broken" if result.verdict == "broken" else "rest on evidence that wasn't read"
+        return f"{len(subjects):,} chains {state}."
     return first_sentence(deciding[0].message)
 
 

@@ -13,6 +13,10 @@ from idkit.snapshot.model import Need, Snapshot
 from idkit.trials.fixes import TRUST_QUOTA, Trial, oversized
 from idkit.views.blocks import Block, Bullets, Card, Code, Details, Text
 
+_MOST_NOTES = 10
+_MOST_OPEN_LINES = 40
+_MOST_CHARACTERS = 100_000
+
 
 @dataclass(frozen=True)
 class Printed:
@@ -57,15 +61,25 @@ class Printed:
         return "" if self.snapshot.origin.masked else text
 
     def blocks(self, open_diff: bool = True) -> list[Block]:
-        notes = [Text(note) for note in printing.ownership_notes(self.changes)]
+        notes = [Text(note) for note in printing.ownership_notes(self.changes)[:_MOST_NOTES]]
         forms = [
-            Details("Diff", (Code(self.diff, "diff"),), open=open_diff and self.diff.count("\n") < 40),
-            Details("Commands", (Code(self.commands, "bash", runnable=True),)),
-            Details("Commands to undo it", (Code(self.undo, "bash", runnable=True),)),
-            Details("Terraform", (Code(self.terraform, "hcl", runnable=True),)),
-            Details("Manifest patch", (Code(self.manifest, "yaml", runnable=True),)),
+            ("Diff", Code(self.diff, "diff")),
+            ("Commands", Code(self.commands, "bash", runnable=True)),
+            ("Commands to undo it", Code(self.undo, "bash", runnable=True)),
+            ("Terraform", Code(self.terraform, "hcl", runnable=True)),
+            ("Manifest patch", Code(self.manifest, "yaml", runnable=True)),
         ]
-        return [*notes, *(form for form in forms if isinstance(code := form.blocks[0], Code) and code.text)]
+        opened = "Diff" if open_diff and self.diff.count("\n") < _MOST_OPEN_LINES else ""
+        return [*notes, *(Details(title, (_whole(code),), title == opened) for title, code in forms if code.text)]
+
+
+def _whole(code: Code) -> Block:
+    """Half a script is worse than none."""
+    if len(code.text) <= _MOST_CHARACTERS:
+        return code
+    return Text(
+        f"It has {len(code.text.splitlines()):,} lines, too many to show. Write it to a file, or plan less at once."
+    )
 
 
 def step_words(change: Change) -> str:
@@ -104,7 +118,7 @@ def warnings_of(trial: Trial, snapshot: Snapshot) -> list[str]:
         f"It admits {who} to `{name_of(role)}`, which is the role owner's decision." for role, who in trial.admissions
     )
     words += (
-        f"The trust policy of `{name_of(role)}` would have {size:,} characters, past the default quota of {TRUST_QUOTA:,}."
+        f"The trust policy of `{name_of(role)}` would have {size:,} characters; the default quota is {TRUST_QUOTA:,}."
         for role, size in oversized(trial.changes)
     )
     if not snapshot.has_read(Need("pods")):

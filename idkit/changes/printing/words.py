@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from idkit.changes import model as m
 from idkit.changes.printing.states import AGENT
 from idkit.iam.arn import name_of, parse_arn
-from idkit.iam.document import conditions, principals, statements, texts
+from idkit.iam.document import Statement, conditions, principals, statements, texts
 from idkit.snapshot.record import Document
 
 SOURCES = {"irsa": "IRSA", "pod-identity": "Pod Identity"}
@@ -131,10 +131,10 @@ def _names_in(document: Document | None) -> list[str]:
     """Whom a trust policy lets in, and which actions a policy allows beyond the plain assuming of a role."""
     names = []
     for statement in statements(document):
-        subjects = [value for _, key, values in conditions(statement) if key.endswith(":sub") for value in values]
+        subjects = _wanted(statement, ":sub")
         callers = [name for _, name in principals(statement)]
         if "pods.eks.amazonaws.com" in callers:
-            accounts = [v for _, key, values in conditions(statement) if key.endswith("service-account") for v in values]
+            accounts = _wanted(statement, "service-account")
             names += [f"{_code(account)} by Pod Identity" for account in accounts] or ["Pod Identity"]
             continue
         names += [_code(s.removeprefix("system:serviceaccount:").replace(":", "/")) for s in subjects]
@@ -142,6 +142,10 @@ def _names_in(document: Document | None) -> list[str]:
         actions = texts(statement.get("Action"))
         names += (_code(action) for action in actions if not (callers and action.startswith("sts:AssumeRole")))
     return list(dict.fromkeys(names))
+
+
+def _wanted(statement: Statement, key_end: str) -> list[str]:
+    return [value for _, key, values in conditions(statement) if key.endswith(key_end) for value in values]
 
 
 def _association(change: m.AssociationEdit) -> str:

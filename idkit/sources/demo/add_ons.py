@@ -89,7 +89,7 @@ def _give_role(world: World, namespace: str, name: str, by_agent: bool) -> None:
 
 
 def _meshed_rollout(world: World) -> None:
-    """Sidecars that came after the webhook, and a rollout to a new role with one old pod left and one on its way out."""
+    """Sidecars that came after the webhook, and a rollout to a new role with two old pods, one on its way out."""
     _give_role(world, "shop", "orders", False)
     old = copy.deepcopy(world.workload("shop", "orders", replicas=2))
     world.service_account(
