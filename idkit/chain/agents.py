@@ -1,6 +1,6 @@
 """The DaemonSets that stand between a pod and its credentials: the Pod Identity agent, kube2iam, and the CNI."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from idkit.chain.evidence import Evidence, remembered
@@ -60,6 +60,11 @@ def system_was_read(evidence: Evidence) -> bool:
     return evidence.snapshot.has_read(Need("daemonsets", SYSTEM)) or evidence.has(Need("pods", SYSTEM))
 
 
+def daemons_were_read(evidence: Evidence) -> bool:
+    """Whether a DaemonSet that isn't seen is known to be absent, in whichever namespace it might run."""
+    return evidence.snapshot.has_read(Need("daemonsets")) or evidence.has(Need("pods"))
+
+
 @remembered
 def agent_installed(evidence: Evidence) -> Tri:
     if daemons(evidence, AGENT):
@@ -79,14 +84,19 @@ def nodes_with_agent(evidence: Evidence) -> frozenset[str] | None:
     return frozenset(pod.node for pod in pods if pod.ready and pod.phase == "Running")
 
 
-def containers_of(evidence: Evidence, *products: str) -> Iterator[Variables]:
-    for daemon in daemons(evidence, *products):
-        yield from (Variables(evidence, daemon.namespace, container) for container in daemon.spec.containers)
+def containers_of(evidence: Evidence, found: Iterable[Daemon | Pod]) -> list[Variables]:
+    return [Variables(evidence, each.namespace, container) for each in found for container in each.spec.containers]
 
 
 @remembered
 def network_policy_enforcer(evidence: Evidence) -> str:
     """What enforces network policies, if anything is seen to."""
-    if any(variables.switch("--enable-network-policy") for variables in containers_of(evidence, "aws-node")):
+    cni = containers_of(evidence, daemons(evidence, "aws-node"))
+    if any(variables.switch("--enable-network-policy") for variables in cni):
         return "aws-node"
-    return next((name for name in ("cilium", "calico-node") if daemons(evidence, name)), "")
+    found = next((name for name in ("cilium", "calico-node") if daemons(evidence, name)), "")
+    if not found and not daemons_were_read(evidence):
+        evidence.caveats["what enforces network policies"] = (
+            "The DaemonSets weren't read. If anything enforces them, some pods can't reach the Pod Identity agent."
+        )
+    return found

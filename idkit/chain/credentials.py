@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from idkit.chain import variables as names
+from idkit.chain.agents import daemons_were_read
 from idkit.chain.evidence import Evidence
 from idkit.chain.hosts import Host, reaches_imds
-from idkit.chain.kube2iam import Proxy
+from idkit.chain.kube2iam import POD_ROLE, Proxy
 from idkit.chain.variables import Variables
 from idkit.chain.webhook import AGENT_ADDRESS, AGENT_ADDRESS_V6, posix
 from idkit.snapshot.aws import Association
@@ -57,7 +58,7 @@ def credentials_of(evidence: Evidence, place: Place, container: Container) -> Cr
         or _web_identity(variables, place.spec, container)
         or _shared_file(variables, place.spec, container)
         or _agent(evidence, variables, place, container)
-        or _metadata(variables, place)
+        or _metadata(evidence, variables, place)
     )
     notes = list(found.notes)
     if (key := variables[names.KEY_ID]).present is None:
@@ -119,15 +120,18 @@ def _agent(evidence: Evidence, variables: Variables, place: Place, container: Co
     return Credentials("pod-identity", role, association, token, path, needs=(need,) if need else ())
 
 
-def _metadata(variables: Variables, place: Place) -> Credentials:
+def _metadata(evidence: Evidence, variables: Variables, place: Place) -> Credentials:
     host = place.host
     if (variables["AWS_EC2_METADATA_DISABLED"].value or "").lower() == "true":
         return Credentials("none", why="AWS_EC2_METADATA_DISABLED is true")
-    if place.proxy and not place.spec.host_network and host.kind != "fargate":
+    intercepted = not place.spec.host_network and host.kind != "fargate"
+    if intercepted and not place.proxy and place.annotations.get(POD_ROLE) and not daemons_were_read(evidence):
+        return Credentials("unknown", why="whether kube2iam runs on its node isn't known", needs=(Need("pods"),))
+    if intercepted and place.proxy:
         role = place.proxy.role_for(place.annotations, host.role)
         if role == "":
             return Credentials("none", why=f"{place.proxy.name} answers for the node, and the pod names no role")
-        return Credentials("kube2iam", role, needs=host.needs)
+        return Credentials("kube2iam", role, needs=place.proxy.calls_from(host).needs)
     reaches = reaches_imds(host, place.spec)
     if reaches is None:
         return Credentials(

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from idkit.chain.agents import agent_installed, nodes_with_agent
 from idkit.chain.evidence import Evidence, remembered
 from idkit.chain.selectors import selects
+from idkit.iam.arn import account_of
 from idkit.iam.logic import Tri
 from idkit.iam.wildcards import matches
 from idkit.snapshot.aws import Instance
@@ -74,15 +75,17 @@ def _kind(node: Node | None, name: str) -> Kind:
 
 
 def _settling(evidence: Evidence, node: Node) -> bool:
-    if not node.ready or any(taint.endswith(_STARTUP_TAINTS) for taint in node.taints):
-        return True
+    return not node.ready or any(taint.endswith(_STARTUP_TAINTS) for taint in node.taints) or is_new(evidence, node)
+
+
+def is_new(evidence: Evidence, node: Node) -> bool:
     now = evidence.snapshot.origin.time
     return bool(now and node.created) and datetime.fromisoformat(now) - datetime.fromisoformat(node.created) < _SETTLING
 
 
 def _with_imds(evidence: Evidence, host: Host, node: Node, instance: Instance | None) -> Host:
-    if instance and not instance.profile:
-        return host._replace(imds=False, imds_on_host=False, barrier="the instance has no profile")
+    if host.role == "":
+        return host._replace(imds=False, imds_on_host=False, barrier="the instance has no role")
     if instance and instance.imds_enabled is False:
         return host._replace(imds=False, imds_on_host=False, barrier="the instance's metadata service is turned off")
     if host.kind == "auto" or (instance and instance.tokens_required and instance.hop_limit == 1):
@@ -101,9 +104,8 @@ def _role(evidence: Evidence, node: Node, instance: Instance | None) -> tuple[st
     group = node.labels.get("eks.amazonaws.com/nodegroup", "")
     if (nodegroup := snapshot.nodegroups.get(group)) and nodegroup.role:
         return nodegroup.role, None
-    node_class = snapshot.custom.get(f"/EC2NodeClass/{node.labels.get('karpenter.k8s.aws/ec2nodeclass')}")
-    if node_class and (name := node_class.spec.get("role")) and evidence.account:
-        return evidence.role_arn(str(name)), None
+    if role := _karpenter_role(evidence, node):
+        return role, None
     if node.labels.get(_COMPUTE_TYPE) == "auto" and snapshot.cluster and snapshot.cluster.auto_node_role:
         return snapshot.cluster.auto_node_role, None
     if instance:
@@ -114,6 +116,18 @@ def _role(evidence: Evidence, node: Node, instance: Instance | None) -> tuple[st
     if snapshot.outcome(Need("instance", instance_id(node))) and group:
         evidence.has(Need("nodegroup", group))
     return None, SOME_INSTANCE
+
+
+def _karpenter_role(evidence: Evidence, node: Node) -> str:
+    snapshot = evidence.snapshot
+    node_class = snapshot.custom.get(f"/EC2NodeClass/{node.labels.get('karpenter.k8s.aws/ec2nodeclass')}")
+    if node_class is None or not evidence.account:
+        return ""
+    if name := node_class.spec.get("role"):
+        return evidence.role_arn(str(name))
+    ending = f"/{node_class.spec.get('instanceProfile')}"
+    profiles = snapshot.instance_profiles.items()
+    return next((role for arn, role in profiles if arn.endswith(ending) and account_of(arn) == evidence.account), "")
 
 
 def likely_host(evidence: Evidence, namespace: str, template: Template) -> Host:
@@ -135,7 +149,7 @@ def _common(evidence: Evidence, selector: tuple[tuple[str, str], ...]) -> Host:
     hosts = {host for host in hosts if not host.settling} or hosts
     windows = wanted.get("kubernetes.io/os") == "windows"
     hosts = {host for host in hosts if host.windows == windows}
-    first = next(iter(hosts), Host())
+    first = next(iter(hosts), None) or Host(needs=() if evidence.has(Need("nodes")) else (Need("nodes"),))
     shared = {f: getattr(first, f) for f in Host._fields if all(getattr(h, f) == getattr(first, f) for h in hosts)}
     cluster = evidence.snapshot.cluster
     agent = any(host.agent for host in hosts) or bool(cluster and cluster.auto_mode) or agent_installed(evidence)

@@ -5,11 +5,13 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from idkit.chain.agents import containers_of, daemons
+from idkit.chain.agents import containers_of, daemons, image_name
 from idkit.chain.evidence import Evidence, remembered
+from idkit.chain.hosts import Host, host_of
 from idkit.iam.arn import is_role_arn
 from idkit.iam.logic import Tri, any_of
 from idkit.iam.wildcards import matches
+from idkit.snapshot.kube import Pod
 from idkit.snapshot.model import Need
 
 POD_ROLE = "iam.amazonaws.com/role"
@@ -28,11 +30,17 @@ class Proxy(NamedTuple):
     default_role: str
     restricted: bool
     regexp: bool
+    anchored: bool  # kiam's pattern has to match the whole ARN
+    server_host: Host | None  # where kiam's server runs
     server_role: str  # kiam's own role, which makes the calls in place of the node's
     nodes: frozenset[str]  # empty where its pods weren't read
 
     def arn(self, role: str) -> str:
         return role if role.startswith("arn:") else self.base + role.lstrip("/")
+
+    def calls_from(self, host: Host) -> Host:
+        """The node whose role makes the calls for a pod on this one."""
+        return self.server_host or host
 
     def role_for(self, annotations: Mapping[str, str], node_role: str | None) -> str | None:
         """Empty where the pod gets none, and None where it gets the role of a node that wasn't read."""
@@ -48,7 +56,9 @@ def metadata_proxy(evidence: Evidence) -> Proxy | None:
     name = next((name for name in ("kube2iam", "kiam") if daemons(evidence, name)), None)
     if name is None:
         return None
-    containers = list(containers_of(evidence, name))
+    found = daemons(evidence, name)
+    servers = [pod for pod in evidence.snapshot.pods.values() if _is_kiam_server(pod)] if name == "kiam" else []
+    containers = containers_of(evidence, (*servers[:1], *found))
 
     def value(*flags: str) -> str:
         return next((found for variables in containers if (found := variables.flag(*flags)[1])), "")
@@ -62,9 +72,16 @@ def metadata_proxy(evidence: Evidence) -> Proxy | None:
         value("--default-role") or (_NODES if switch("--auto-discover-default-role") else ""),
         name == "kiam" or switch("--namespace-restrictions"),
         name == "kiam" or value("--namespace-restriction-format") == "regexp",
+        not switch("--disable-strict-namespace-regexp"),
+        host_of(evidence, servers[0].node) if servers else None,
         value("--assume-role-arn"),
-        frozenset(pod.node for daemon in daemons(evidence, name) for pod in daemon.pods),
+        frozenset(pod.node for daemon in found for pod in daemon.pods if not _is_kiam_server(pod)),
     )
+
+
+def _is_kiam_server(pod: Pod) -> bool:
+    containers = pod.spec.containers if pod.node and pod.phase == "Running" else ()
+    return any(image_name(c) == "kiam" and "server" in f"{pod.name} {c.name}" for c in containers)
 
 
 def namespace_allows(evidence: Evidence, proxy: Proxy, namespace: str, role: str) -> Tri:
@@ -75,7 +92,8 @@ def namespace_allows(evidence: Evidence, proxy: Proxy, namespace: str, role: str
         evidence.has(Need("namespaces"))
         return None
     if proxy.name == "kiam":
-        return PERMITTED in space.annotations and _search(f"^(?:{space.annotations[PERMITTED]})$", role)
+        pattern = space.annotations.get(PERMITTED)
+        return _search(f"^(?:{pattern})$" if proxy.anchored else pattern, role) if pattern else False
     try:
         listed = json.loads(space.annotations.get(ALLOWED_ROLES, "[]"))
     except ValueError:

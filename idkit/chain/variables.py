@@ -77,6 +77,12 @@ class Variables:
         """The `envFrom` entries that could hold anything."""
         return [ref for ref in self._container.env_from if self._settings(ref, fetch=True) is None]
 
+    def in_bulk(self) -> list[str]:
+        """The names that the `envFrom` entries are known to set, and that `env` doesn't."""
+        read = ((ref, self._settings(ref, fetch=False)) for ref in self._container.env_from)
+        names = (ref.prefix + key for ref, settings in read if settings for key in settings.data)
+        return [name for name in dict.fromkeys(names) if name not in self._env]
+
     def _from_bulk(self, name: str) -> Variable:
         for ref in reversed(self._container.env_from):
             settings, key = self._settings(ref, fetch=False), name.removeprefix(ref.prefix)

@@ -66,7 +66,7 @@ def from_token(seat: Seat, namespace: str, service_account: str, role: str, audi
 def from_seat(seat: Seat) -> Walk:
     """As far as the credentials that the container's SDK gets by itself."""
     evidence, credentials = seat.evidence, seat.credentials
-    role = credentials.first_role
+    role, proxy = credentials.first_role, seat.place.proxy
     hops: tuple[Hop, ...] = ()
     start = None
     if credentials.source == "irsa" and role:
@@ -76,12 +76,11 @@ def from_seat(seat: Seat) -> Walk:
         hops = _association_hops(evidence, f"{seat.namespace}/{seat.service_account}")
     elif credentials.source == "node-role" and role:
         start = node_caller(evidence, role)
-    elif credentials.source == "kube2iam" and role and seat.host.role and seat.place.proxy:
-        start = replace(node_caller(evidence, seat.host.role), source="kube2iam")
+    elif credentials.source == "kube2iam" and role and proxy and (node_role := proxy.calls_from(seat.host).role):
+        start = replace(node_caller(evidence, node_role), source="kube2iam")
         if principal_key(role) != principal_key(start.arn):
-            server = seat.place.proxy.server_role
             external_id = seat.place.annotations.get(POD_EXTERNAL_ID) or Missing.ABSENT
-            steps = [*([Step(seat.place.proxy.arn(server))] if server else []), Step(role, external_id)]
+            steps = [*([Step(proxy.arn(proxy.server_role))] if proxy.server_role else []), Step(role, external_id)]
             hops = Walk(evidence, seat, start).then(steps).hops
     return Walk(evidence, seat, start, hops, first_hops=len(hops))
 

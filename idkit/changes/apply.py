@@ -73,7 +73,7 @@ def _apply(snapshot: Snapshot, change: m.Change) -> Snapshot:
             )
         case m.AccessEntryEdit(before=before, after=after):
             snapshot = _put(snapshot, "access_entries", before.principal if before else change.principal, None)
-            return _put(snapshot, "access_entries", after.principal, replace(after, created="")) if after else snapshot
+            return _put(snapshot, "access_entries", after.principal, after) if after else snapshot
         case m.AwsAuthEdit():
             return _edit_aws_auth(snapshot, change)
         case m.TemplateEdit(target=target):

@@ -33,6 +33,11 @@ def restart(unit: Unit) -> tuple[m.Change, ...]:
     return (m.Restart(target_of(unit)),) if unit.pods else ()
 
 
+def restart_users(evidence: Evidence, namespace: str, service_account: str) -> tuple[m.Change, ...]:
+    """A change to a service account reaches all its workloads, so none is left to switch at its next eviction."""
+    return tuple(change for unit in users_of(evidence, namespace, service_account) for change in restart(unit))
+
+
 def editable(unit: Unit) -> bool:
     """A Job's template can't change, and a pod or a foreign controller has none that idkit knows."""
     return unit.template is not None and unit.kind in (*_ROLLING, "CronJob", "ReplicaSet")
@@ -86,9 +91,15 @@ def own_service_account(evidence: Evidence, unit: Unit, always: bool = False) ->
 def give_role(evidence: Evidence, unit: Unit, role: str) -> tuple[m.Change, ...]:
     """By IRSA. What the role's trust still lacks shows when the change is tried."""
     name, changes = own_service_account(evidence, unit)
-    if changes and web_identity_hop(evidence, unit.namespace, "default", role, STS_AUDIENCE).works:
+    alone = len(users_of(evidence, unit.namespace, "default")) == 1
+    if changes and alone and web_identity_hop(evidence, unit.namespace, "default", role, STS_AUDIENCE).works:
         name, changes = "default", ()
-    return *changes, annotate(evidence, unit.namespace, name, role), *restart(unit)
+    return (
+        *changes,
+        annotate(evidence, unit.namespace, name, role),
+        *restart(unit),
+        *restart_users(evidence, unit.namespace, name),
+    )
 
 
 def role_name_for(evidence: Evidence, namespace: str, service_account: str) -> str:
@@ -116,7 +127,7 @@ def own_identity(seat: Seat) -> tuple[m.Change, ...]:
     else:
         statement = irsa_statement(evidence, role, unit.namespace, name, STS_AUDIENCE)
         wire = annotate(evidence, unit.namespace, name, role)
-    return new_role(role, statement), *changes, wire, *restart(unit)
+    return new_role(role, statement), *changes, wire, *restart(unit), *restart_users(evidence, unit.namespace, name)
 
 
 def associate(namespace: str, name: str, role: str, target_role: str = "") -> m.AssociationEdit:

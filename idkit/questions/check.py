@@ -31,7 +31,7 @@ def check(evidence: Evidence, question: Check) -> Answer:
     units = units_of_namespace(evidence, namespace)
     routes = [route for route in object_routes(evidence) if not namespace or route.subject.startswith(f"{namespace}/")]
     findings = [finding for unit in units for finding in judge_unit(evidence, unit)]
-    findings += (finding for route in routes for finding in judge_route(evidence, route))
+    findings += _judge_routes(evidence, routes, units)
     findings += () if namespace else judge_nodes(evidence)
     findings += _coverage(evidence, namespace)
     seats = [seat for unit in units for seat in running_seats(evidence, unit)]
@@ -60,8 +60,26 @@ def _coverage(evidence: Evidence, namespace: str) -> Iterator[Finding]:
         for kind in _KINDS:
             evidence.has(Need(kind, scope))
     lacking = [Need("pods", scope) for scope in scopes if not snapshot.has_read(Need("pods", scope))]
+    if snapshot.pods and not namespace:
+        lacking = [need for need in lacking if snapshot.outcome(need) or not _idle(evidence, need.scope)]
     if not scopes or (lacking and not snapshot.origin.narrowed):
         yield unread(evidence, "pods", "what the running pods have", lacking or [Need("pods")])
+
+
+def _idle(evidence: Evidence, namespace: str) -> bool:
+    """A dump can't show that a namespace has no pods, but its workloads can show that they want none."""
+    return all(u.kind == "CronJob" or (u.workload and u.workload.replicas == 0) for u in units_in(evidence, namespace))
+
+
+def _judge_routes(evidence: Evidence, routes: list[Route], judged: Collection[Unit]) -> list[Finding]:
+    """A controller's own faults are in the way of the routes that it takes, even where it wasn't asked about."""
+    keys = {unit.key for unit in judged}
+    controllers = dict.fromkeys(
+        r.seat.unit for r in routes if r.seat and r.as_controller and r.seat.unit.key not in keys
+    )
+    own = (finding for unit in controllers for finding in judge_unit(evidence, unit, declared=False))
+    findings = [finding for finding in own if finding.severity in ("error", "unknown")]
+    return findings + [finding for route in routes for finding in judge_route(evidence, route)]
 
 
 def _setting_routes(evidence: Evidence, units: Collection[Unit]) -> list[Route]:
@@ -103,7 +121,7 @@ def _one(evidence: Evidence, who: Who) -> Answer:
     seats = [who.seat(evidence, unit) for unit in units]
     routes = routes_about(evidence, units)
     findings = [f for seat in seats for f in judge_unit(evidence, seat.unit, seat.container.name if who.units else "")]
-    findings += (finding for route in routes for finding in judge_route(evidence, route))
+    findings += _judge_routes(evidence, routes, units)
     routes += _setting_routes(evidence, units)
     running = [seat for unit in units for seat in running_seats(evidence, unit)]
     sentence = (
@@ -120,8 +138,5 @@ def about_subject(evidence: Evidence, subject: str) -> list[Finding]:
         return [finding for finding in judge_nodes(evidence) if finding.subject == subject]
     units = [unit for unit in units_in(evidence, subject.partition("/")[0]) if unit.subject == subject]
     routes = [route for route in object_routes(evidence) if route.subject == subject]
-    # A controller's own faults are in the way of every route that it takes.
-    controllers = {route.seat.unit for route in routes if route.seat} - set(units)
     findings = [finding for unit in units for finding in judge_unit(evidence, unit)]
-    findings += (f for unit in controllers for f in judge_unit(evidence, unit, declared=False) if f.severity == "error")
-    return findings + [finding for route in routes for finding in judge_route(evidence, route)]
+    return findings + _judge_routes(evidence, routes, units)

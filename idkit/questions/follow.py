@@ -17,7 +17,7 @@ from idkit.iam.context import Missing
 from idkit.problems import IdkitError
 from idkit.questions.model import Access, Answer, Assume, Can
 from idkit.questions.who import Who, resolve, role_named
-from idkit.rules.access import judge_authorization, judge_entrance
+from idkit.rules.access import judge_authorization, judge_entrance, node_types
 from idkit.rules.drift import STALE
 from idkit.rules.finding import Finding, listed
 from idkit.rules.hops import judge_walk
@@ -65,7 +65,7 @@ def _running_pods_fail(seat: Seat, onward: Callable[[Walk], Walk]) -> bool:
 
 def _as_cause(finding: Finding) -> Finding:
     return replace(
-        finding, severity="error", message=f"{finding.message} It isn't enough for this, and a new pod's would be."
+        finding, severity="error", message=f"{finding.message} But it isn't enough for this, and a new pod's role is."
     )
 
 
@@ -120,10 +120,12 @@ def access(evidence: Evidence, question: Access) -> Answer:
     if caller is None:
         return answer
     subject = who.units[0].subject if who.units else who.name
-    answer.entrance = entrance = entrance_of(evidence, replace(caller, on_node=caller.arn in node_roles(evidence)))
-    findings += judge_entrance(evidence, subject, entrance)
+    answer.entrance = entrance = entrance_of(evidence, caller)
+    node_type = node_types(evidence).get(caller.arn, "") if caller.arn in node_roles(evidence) else ""
+    refusals = list(judge_entrance(evidence, subject, entrance, node_type))
+    findings += refusals
     answer.if_ok = f"`{name_of(who.name)}` gets into the cluster as `{entrance.username}`."
-    if question.verb and entrance.gets_in:
+    if question.verb and entrance.gets_in and not refusals:
         namespace = "" if question.namespace == "*" else question.namespace or "default"
         operation = parse_operation(question.verb, question.resource, namespace)
         answer.authorization = authorize(evidence, entrance, operation)

@@ -6,11 +6,13 @@ from msgspec.structs import replace
 
 from idkit.chain.access.mapping import Entrance, entrance_of
 from idkit.chain.access.rbac import Authorization
+from idkit.chain.callers import Caller
 from idkit.chain.evidence import Evidence
-from idkit.chain.hosts import Host, host_of
+from idkit.chain.hosts import Host, host_of, is_new
 from idkit.chain.walk import node_caller
 from idkit.changes.model import AccessEntryEdit, AwsAuthEdit, Change
 from idkit.iam.arn import without_path
+from idkit.iam.document import principals, statements
 from idkit.rules import cdk
 from idkit.rules.finding import Finding, Rule
 from idkit.rules.unread import unread
@@ -32,30 +34,30 @@ RBAC_DENIED = Rule("rbac-denied", "The principal gets in, and no access policy o
 def judge_entrance(evidence: Evidence, subject: str, entrance: Entrance, node_type: str = "") -> Iterator[Finding]:
     """`node_type` is the type of access entry that the principal needs as a node's role."""
     caller, entry, row = entrance.caller, entrance.entry, entrance.row
+    manager = auth.manager if (auth := evidence.snapshot.aws_auth) else ""
     start = f"{'Nodes with the role ' if node_type else ''}`{caller.name}` can't get into the cluster (401)."
-    if entrance.gets_in is None and not node_type:
+    if entrance.gets_in is None:
         yield unread(evidence, subject, f"whether `{caller.name}` gets into the cluster", entrance.needs, caller.arn)
     elif entrance.fault == "stale" and entry:
-        made = caller.principal.created if caller.principal else ""
-        renewed = AccessEntryEdit(
-            caller.arn, before=entry, after=replace(entry, principal=caller.arn), manager=entry.manager
-        )
+        made, kind = caller.principal.created if caller.principal else "", "role" if caller.is_role else "user"
+        fresh = replace(entry, principal=caller.arn, created="")
+        renewed = AccessEntryEdit(caller.arn, before=entry, after=fresh, manager=entry.manager)
         yield ENTRY_STALE(
             subject,
-            f"{start} Its access entry is tied to the id of an earlier role of that name.",
-            ("Role created", f"before its entry, {entry.created}", made or "it no longer exists"),
+            f"{start} The access entry is tied to the id of an earlier {kind} of that name.",
+            (f"{kind.capitalize()} created", f"before {entry.created}", made or "deleted"),
             advice="Delete the entry and create it again, with the same groups and policies.",
             changes=[renewed] if made and not entrance.needs else [],
             role=caller.arn,
         )
     elif entrance.fault == "path" and row:
-        bare, auth = without_path(caller.arn), evidence.snapshot.aws_auth
+        bare = without_path(caller.arn)
         yield AUTH_PATH(
             subject,
             f"{start} Its row in aws-auth holds a path, and the authenticator compares the ARN without one.",
             ("rolearn", bare, row.arn),
             advice="Take the path out of `rolearn`.",
-            changes=[AwsAuthEdit(before=row, after=replace(row, arn=bare), manager=auth.manager if auth else "")],
+            changes=[AwsAuthEdit(before=row, after=replace(row, arn=bare), manager=manager)],
             role=caller.arn,
         )
     elif entrance.fault == "unparseable":
@@ -71,12 +73,13 @@ def judge_entrance(evidence: Evidence, subject: str, entrance: Entrance, node_ty
             f"Nodes with the role `{caller.name}` get in without the group `system:nodes`, so the kubelet is refused.",
             ("groups", ", ".join(groups), ", ".join(row.groups) or "none"),
             advice="Add the nodes' groups to the row.",
-            changes=[AwsAuthEdit(before=row, after=replace(row, groups=groups))],
+            changes=[AwsAuthEdit(before=row, after=replace(row, groups=groups), manager=manager)],
             role=caller.arn,
         )
 
 
 _NODE_GROUPS = ("system:bootstrappers", "system:nodes")
+_NODE_SERVICES = ("ec2.", "eks-fargate-pods.", "ssm.", "rolesanywhere.", "sagemaker.")
 
 
 def judge_aws_auth(evidence: Evidence, subject: str, start: str = "") -> Iterator[Finding]:
@@ -101,8 +104,12 @@ def _not_mapped(subject: str, entrance: Entrance, start: str, node_type: str) ->
     places = {"API": "an access entry", "CONFIG_MAP": "a row in aws-auth"}.get(
         mode, "an access entry or a row in aws-auth"
     )
-    note = f" aws-auth has a row for it, which the mode {mode} ignores." if entrance.row else ""
-    if mode == "CONFIG_MAP" and not node_type:
+    note = ""
+    if entrance.row and mode == "API":
+        note = " aws-auth has a row for it, which the mode API ignores."
+    elif entrance.row:
+        note = f" aws-auth has a row for `{entrance.row.arn}`, and a session's ARN never matches."
+    elif mode == "CONFIG_MAP" and not node_type:
         note = " The one exception is the principal that created the cluster, which no API shows."
     changes: list[Change] = []
     if node_type and mode != "CONFIG_MAP":
@@ -115,7 +122,7 @@ def _not_mapped(subject: str, entrance: Entrance, start: str, node_type: str) ->
     )
     return NOT_MAPPED(
         subject,
-        f"{start} It has no mapping.{note}",
+        f"{start} Nothing maps {'that role' if node_type else 'it'} to a Kubernetes user.{note}",
         (f"Mapping, in mode {mode or 'unknown'}", places, "none"),
         severity="unknown" if mode == "CONFIG_MAP" and cdk.is_creation_role(caller.arn) else None,
         advice=f"Give it {places}." + ("" if node_type else f" The cluster's administrators decide that. {choices}"),
@@ -126,7 +133,9 @@ def _not_mapped(subject: str, entrance: Entrance, start: str, node_type: str) ->
 
 def _wrong_type(subject: str, entrance: Entrance, entry: AccessEntry, node_type: str) -> Finding | None:
     caller, wanted = entrance.caller, node_type or "STANDARD"
-    if entry.type == wanted or (not node_type and caller.on_node):
+    if entry.type == wanted or (wanted, entry.type) == ("EC2_LINUX", "EC2_WINDOWS"):
+        return None
+    if not node_type and _may_be_a_node(caller):
         return None
     renewed = AccessEntryEdit(caller.arn, before=entry, after=_node_entry(caller.arn, wanted), manager=entry.manager)
     return WRONG_TYPE(
@@ -140,17 +149,21 @@ def _wrong_type(subject: str, entrance: Entrance, entry: AccessEntry, node_type:
     )
 
 
+def _may_be_a_node(caller: Caller) -> bool:
+    if caller.on_node or caller.principal is None or caller.principal.trust is None:
+        return True
+    trusted = (name for statement in statements(caller.principal.trust) for _, name in principals(statement))
+    return any(name.startswith(_NODE_SERVICES) for name in trusted)
+
+
 def judge_authorization(
     evidence: Evidence, subject: str, entrance: Entrance, result: Authorization
 ) -> Iterator[Finding]:
     caller = entrance.caller
     if result.allowed is None:
         doubt = f"whether `{caller.name}` may {result.operation}"
-        doubt += (
-            ""
-            if result.needs
-            else ": that depends on the session's name, or on an access policy that idkit doesn't know"
-        )
+        if open_ended := [grant.title for grant in result.grants if grant.covers is None]:
+            doubt += f": that hangs on {open_ended[0]}, where the session's name or rules that idkit can't see decide"
         yield unread(evidence, subject, doubt, result.needs, caller.arn)
     elif not result.allowed:
         yield RBAC_DENIED(
@@ -164,19 +177,18 @@ def judge_authorization(
 
 
 def node_types(evidence: Evidence) -> dict[str, str]:
-    """Each role of settled nodes or of a node group → the type of access entry that it needs."""
-    hosts = {host_of(evidence, name) for name in evidence.snapshot.nodes}
+    """Each role of older nodes or of a node group → the type of access entry that it needs."""
+    # A node that lost its mapping soon stops being ready, so only its age excuses it.
+    hosts = {(host_of(evidence, name), is_new(evidence, node)) for name, node in evidence.snapshot.nodes.items()}
     types: dict[str, set[str]] = {}
-    for host in hosts:
-        if host.role and not host.settling:
+    for host, new in hosts:
+        if host.role and not new:
             types.setdefault(host.role, set()).add(_type_for(host))
     # A role that serves two kinds of node can't suit both, and Windows' type admits Linux nodes too.
     found = {role: max(kinds, key=("EC2", "EC2_LINUX", "EC2_WINDOWS").index) for role, kinds in types.items()}
-    entries = evidence.snapshot.access_entries
     for group in evidence.snapshot.nodegroups.values():
-        windows = group.role in entries and entries[group.role].type == "EC2_WINDOWS"
-        if group.role and not any(host.role == group.role and host.settling for host in hosts):
-            found.setdefault(group.role, "EC2_WINDOWS" if windows else "EC2_LINUX")
+        if group.role and not any(host.role == group.role for host, _ in hosts):
+            found.setdefault(group.role, "EC2_LINUX")
     return found
 
 
@@ -190,5 +202,7 @@ def judge_nodes(evidence: Evidence) -> Iterator[Finding]:
         yield from judge_aws_auth(evidence, "kube-system/aws-auth")
     for role, node_type in sorted(node_types(evidence).items()):
         entrance = entrance_of(evidence, node_caller(evidence, role))
-        if entrance.fault != "unparseable":
+        if entrance.fault != "unparseable" and entrance.gets_in is not None:
             yield from judge_entrance(evidence, role, entrance, node_type)
+    if any(host_of(evidence, name).kind == "fargate" for name in evidence.snapshot.nodes):
+        evidence.caveats["the role of Fargate nodes"] = "A node doesn't show it, so its mapping isn't checked."

@@ -14,9 +14,11 @@ from idkit.chain.walk import node_caller
 from idkit.chain.webhook import AGENT_ADDRESS, AGENT_ADDRESS_V6
 from idkit.changes.model import AgentAddon, AgentEgress, AssociationEdit, Change, TemplatePart, VariableEdit
 from idkit.changes.trust import grant
-from idkit.changes.wiring import annotate, edit_template, restart, target_of, template_variable
+from idkit.changes.wiring import annotate, edit_template, restart_users, target_of, template_variable
+from idkit.iam.arn import name_of
 from idkit.iam.evaluate import Decision
 from idkit.rules.finding import Finding, Rule, listed
+from idkit.rules.permissions import OWNERS
 from idkit.rules.unread import unread
 from idkit.snapshot.kube import Egress, Env
 from idkit.snapshot.model import Need
@@ -50,7 +52,7 @@ def unsupported(seat: Seat) -> Finding | None:
     if association and association.role and not (association.target_role or association.policy):
         account = seat.namespace, seat.service_account
         drop = AssociationEdit(*account, before=association, after=None, manager=association.manager)
-        changes = annotate(seat.evidence, *account, association.role), drop, *restart(seat.unit)
+        changes = annotate(seat.evidence, *account, association.role), drop, *restart_users(seat.evidence, *account)
     return UNSUPPORTED(
         seat.unit.subject,
         f"`{seat.unit.subject}` runs on {where}, where no Pod Identity agent can run.",
@@ -65,7 +67,7 @@ def no_association(seat: Seat) -> Finding:
     account = f"{seat.namespace}/{seat.service_account}"
     return NO_ASSOCIATION(
         seat.unit.subject,
-        f"`{seat.unit.subject}` sets the agent's variables by hand, and service account `{account}` has no association.",
+        f"`{seat.unit.subject}` sets the agent's variables by hand, and `{account}` has no association.",
         ("Association", account, "none"),
         advice="Either create an association for that service account, or remove the variables.",
     )
@@ -91,13 +93,13 @@ def _agent(seat: Seat) -> Finding | None:
             subject,
             f"`{subject}` gets no credentials on {listed(nodes) or 'its nodes'}, where no Pod Identity agent is ready.",
             ("Agent pod on the node", "ready", "absent or not ready"),
-            advice=f"Look at `kubectl -n {SYSTEM} describe daemonset {AGENT}`: its tolerations and affinity, room on the "
-            "node, and its log. Where IPv6 is off, the agent starts only with `-b 169.254.170.23`.",
+            advice=f"Look at `kubectl -n {SYSTEM} describe daemonset {AGENT}`: its tolerations and affinity, room on "
+            "the node, and its log. Where IPv6 is off, the agent starts only with `-b 169.254.170.23`.",
         )
     return AGENT_MISSING(
         subject,
         f"`{subject}` asks the Pod Identity agent for credentials, and the cluster has none.",
-        ("Add-on", AGENT, "not installed"),
+        ("Add-on", AGENT, "none"),
         advice=f"Install the add-on `{AGENT}`.",
         changes=[AgentAddon()],
     )
@@ -117,13 +119,18 @@ def _eks_auth(seat: Seat) -> Finding | None:
         return None
     obstacles = [obstacle for obstacle in decision.obstacles if obstacle.certain]
     lacking = all(obstacle.trace.layer == "identity" and not obstacle.explicit for obstacle in obstacles)
-    layer = "Deny" if obstacles[0].explicit else obstacles[-1].trace.layer
+    limit = next((o for o in obstacles if o.explicit or o.trace.layer != "identity"), obstacles[0])
+    denying = [s.title for s in limit.trace.statements if s.denies and s.applies]
+    stopper = denying[0] if denying else ", ".join(policy.name for policy in limit.trace.policies)
     principal = evidence.principal(role)
     return NO_EKS_AUTH(
         seat.unit.subject,
-        f"The agent can't get credentials for `{seat.unit.subject}`: the node's role may not call `{EKS_AUTH}`.",
-        (f"Policies of {role}", f"allow {EKS_AUTH}", "no Allow" if lacking else f"stopped by a {layer} policy"),
-        advice="Allow that action on the cluster. `AmazonEKSWorkerNodePolicy` includes it.",
+        f"The agent can't get credentials for `{seat.unit.subject}`: the node's role may not call `{EKS_AUTH}`."
+        + ("" if lacking else f" It is stopped by {stopper}."),
+        (f"{EKS_AUTH} as {name_of(role)}", "allowed", "denied" if limit.explicit else "no Allow"),
+        advice="Allow that action on the cluster. `AmazonEKSWorkerNodePolicy` includes it."
+        if lacking
+        else OWNERS[limit.trace.layer],
         changes=[grant(principal, [EKS_AUTH], evidence.cluster_arn)]
         if lacking and principal and evidence.cluster_arn
         else [],
@@ -154,6 +161,7 @@ def _proxy(seat: Seat) -> Finding | None:
     entries = [entry.strip("[]") for value in lists.values() for entry in re.split(r"[,\s]+", value or "")]
     if {"*", address, f"{address}:80"} & set(entries):
         return None
+    written = next(iter(lists.values()), None)
     by_range = any(_inside(entry, address) for entry in entries)
     return PROXY_HIDES(
         subject,
@@ -163,15 +171,15 @@ def _proxy(seat: Seat) -> Finding | None:
             if by_range
             else f"so its calls to the agent at {address} go to the proxy."
         ),
-        (
-            "NO_PROXY",
-            f"includes {AGENT_ADDRESS} and [{AGENT_ADDRESS_V6}]",
-            next(iter(lists.values()), None) or "not set",
-        ),
+        ("NO_PROXY", _with_agent(written), written or "not set"),
         severity="info" if by_range else None,
         advice="Add both of the agent's addresses to `NO_PROXY` and `no_proxy`.",
         changes=edit_template(seat.unit, parts) if (parts := _exempt(seat, list(lists))) and not by_range else (),
     )
+
+
+def _with_agent(exemptions: str | None) -> str:
+    return ",".join(filter(None, (exemptions, AGENT_ADDRESS, f"[{AGENT_ADDRESS_V6}]")))
 
 
 def _exempt(seat: Seat, present: list[str]) -> list[TemplatePart]:
@@ -180,7 +188,7 @@ def _exempt(seat: Seat, present: list[str]) -> list[TemplatePart]:
         before = template_variable(seat.unit, seat.container.name, name)
         if present and (before is None or before.ref):
             return []  # the list is kept somewhere else, and a copy here would go stale
-        value = ",".join(filter(None, (before.value if before else "", AGENT_ADDRESS, f"[{AGENT_ADDRESS_V6}]")))
+        value = _with_agent(before.value if before else "")
         parts.append(VariableEdit(seat.container.name, seat.container.init, before=before, after=Env(name, value)))
     return parts
 

@@ -3,6 +3,7 @@
 from idkit.chain.seats import Seat, went_through_webhook
 from idkit.chain.walk import from_seat
 from idkit.chain.webhook import INJECTIONS, webhook_exists
+from idkit.changes.model import Change
 from idkit.changes.wiring import restart
 from idkit.rules.finding import Finding, Rule, Severity, listed
 from idkit.rules.wiring import outcome
@@ -24,6 +25,7 @@ _WORDS = {
     "none": "no credentials",
     "unknown": "an unknown source",
 }
+_HOLDS = {True: "That still works.", False: "That doesn't work.", None: "Whether that still works isn't known."}
 
 
 def wired_for(seat: Seat) -> tuple[object, ...]:
@@ -31,8 +33,7 @@ def wired_for(seat: Seat) -> tuple[object, ...]:
     credentials = seat.credentials
     if credentials.source in ("node-role", "none", "unknown"):
         return ()
-    complete = credentials.token.audience if credentials.token else None
-    return credentials.source, credentials.first_role, complete
+    return credentials.source, credentials.first_role, _audience(seat)
 
 
 def identity_words(seat: Seat) -> str:
@@ -43,44 +44,75 @@ def identity_words(seat: Seat) -> str:
 
 def judge_drift(now: Seat, then: Seat) -> Finding | None:
     """`now` is running, and `then` is the same container of the next pod."""
-    unit, evidence = now.unit, now.evidence
-    if webhook_exists(evidence) is False and then.wiring.mode and not then.credentials.injected:
+    unit = now.unit
+    if webhook_exists(now.evidence) is False and then.wiring.mode and not then.credentials.injected:
         return None
-    pods = listed([pod.name for pod in now.pods], 2)
-    row = ("Identity", f"{identity_words(then)} (a new pod)", f"{identity_words(now)} (running)")
-    if then.credentials.injected and not wired_for(now):
-        if unit.template is None and went_through_webhook(now.spec) and not _has_any_variable(now):
-            return None  # a sidecar that another webhook added afterwards
-        return NOT_INJECTED(
-            unit.subject,
-            f"Pod {pods} of `{unit.subject}` started without its role, and a new pod would get it. "
-            f"{_why_missed(now)} {outcome(now)}".strip(),
-            row,
-            advice="Recreate the pod. The webhook acts only when a pod is created; restarting a container isn't enough.",
-            changes=restart(unit),
-            role=then.credentials.first_role or "",
-        )
-    credentials = now.credentials
-    has_token = not credentials.injected or credentials.token is not None
-    orphaned = credentials.source == "pod-identity" and credentials.association is None and not credentials.needs
-    works = from_seat(now).works is not False and has_token and not orphaned
-    rolling = bool(unit.workload and unit.workload.rolling)
-    severity: Severity = "error" if not works else "info" if rolling else "warning"
-    gains = bool(wired_for(then))
-    holds = (
-        "What it holds still works." if works else "Its association is gone." if orphaned else "That no longer works."
+    if not then.credentials.injected or wired_for(now) or _has_any_variable(now):
+        return _stale(now, then)
+    if unit.template is None and went_through_webhook(now.spec):
+        return None  # a sidecar that another webhook added afterwards
+    return NOT_INJECTED(
+        unit.subject,
+        f"{_pods(now)} started without {'its' if len(now.pods) == 1 else 'their'} role, and a new pod would get it. "
+        f"{_why_missed(now)} {outcome(now)}".strip(),
+        *_rows(now, then),
+        advice="Recreate the pod. The webhook acts only when a pod is created; restarting a container isn't enough.",
+        changes=restart(unit),
+        role=then.credentials.first_role or "",
     )
+
+
+def _stale(now: Seat, then: Seat) -> Finding:
+    unit, credentials = now.unit, now.credentials
+    orphaned = credentials.source == "pod-identity" and credentials.association is None and not credentials.needs
+    tokenless = credentials.token is None if credentials.injected else not wired_for(now) and _has_any_variable(now)
+    works = False if orphaned or tokenless else from_seat(now).works
+    rolling = bool(unit.workload and unit.workload.rolling)
+    severity: Severity = "error" if works is False else "info" if rolling else "warning"
+    changes: tuple[Change, ...] = ()
+    if not wired_for(then):
+        advice = (
+            "A restart would leave it without a role of its own. Restore the annotation or association, unless that "
+            "is meant."
+        )
+    elif works is False:
+        advice, changes = "Recreate the pod.", restart(unit)
+    elif unit.kind.endswith("Job"):
+        advice = "Let it finish, since deleting the pod would lose its work. The next run is wired anew."
+    else:
+        advice, changes = "Recreate the pod when it suits you; the next eviction does it anyway.", restart(unit)
+    old, new = identity_words(now), identity_words(then)
+    if old == new:
+        old, new = (f"a token for the audience `{a}`" if (a := _audience(seat)) else "no token" for seat in (now, then))
+    has = "has" if len(now.pods) == 1 else "have"
+    holds = "The association is gone." if orphaned else _HOLDS[works]
     return STALE(
         unit.subject,
-        f"Pod {pods} of `{unit.subject}` has {identity_words(now)}, and a new pod would have {identity_words(then)}. {holds}",
-        row,
+        f"{_pods(now)} {has} {old}. {holds} A new pod would have {new}.",
+        *_rows(now, then),
         severity=severity,
-        advice="Recreate the pod when it suits you; the next eviction does it anyway."
-        if gains
-        else "A restart would leave it without a role of its own. Restore the annotation or association, unless that is meant.",
-        changes=restart(unit) if gains else (),
+        advice=advice,
+        changes=changes,
         role=credentials.first_role or "",
     )
+
+
+def _pods(seat: Seat) -> str:
+    names = [pod.name for pod in seat.pods]
+    return f"{'Pod' if len(names) == 1 else 'Pods'} {listed(names, 2)} of `{seat.unit.subject}`"
+
+
+def _audience(seat: Seat) -> str:
+    return seat.credentials.token.audience if seat.credentials.token else ""
+
+
+def _rows(now: Seat, then: Seat) -> list[tuple[str, str, str]]:
+    """What a new pod would have, beside what the running one has."""
+    rows = [
+        ("Source", then.credentials.source, now.credentials.source),
+        ("Role", then.credentials.role or "none", now.credentials.role or "none"),
+    ]
+    return [row for row in rows if row[1] != row[2]] or [("Audience", _audience(then), _audience(now) or "none")]
 
 
 def _has_any_variable(seat: Seat) -> bool:

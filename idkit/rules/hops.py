@@ -10,11 +10,12 @@ from idkit.chain.walk import Walk
 from idkit.changes.trust import statement_for
 from idkit.iam.arn import account_of, name_of
 from idkit.iam.evaluate import Obstacle
+from idkit.rules.breadth import judge_breadth
 from idkit.rules.finding import Enclosure, Finding, Rule
 from idkit.rules.permissions import Scene, allowing, first_obstacle, judge_call, judge_obstacle
 from idkit.rules.roles import judge_absence
 from idkit.rules.traces import closest
-from idkit.rules.trust import judge_breadth, judge_trust, mended
+from idkit.rules.trust import judge_trust, mended
 from idkit.rules.trust_edits import with_action
 from idkit.rules.unread import unread
 

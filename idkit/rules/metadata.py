@@ -1,6 +1,6 @@
 """A container that wants AWS and is left with the node's metadata service, or with kube2iam in its place."""
 
-from idkit.chain.agents import system_was_read
+from idkit.chain.agents import daemons_were_read
 from idkit.chain.kube2iam import ALLOWED_ROLES, PERMITTED, POD_ROLE, metadata_proxy, namespace_allows
 from idkit.chain.seats import Seat
 from idkit.changes.model import PodAnnotationEdit
@@ -36,12 +36,11 @@ def judge_fallback(seat: Seat, reason: str) -> Finding | None:
         return FALLBACK(subject, message, row, advice=f"Every pod on the node shares that role. {_OWN_ROLE}")
     if credentials.source == "none":
         message = f"{start}, and gets no credentials. It has no role of its own, and {credentials.why}."
+        message = " ".join((message, *credentials.notes))
         return NO_CREDENTIALS(subject, message, ("Identity", "a role of its own", "none"), advice=_OWN_ROLE)
-    if seat.host.settling and seat.pods:
+    if credentials.source != "unknown" or (seat.host.settling and seat.pods):
         return None
-    if credentials.needs or seat.wiring.mode:
-        return unread(seat.evidence, subject, f"which identity `{subject}` gets: {credentials.why}", credentials.needs)
-    return None
+    return unread(seat.evidence, subject, f"which identity `{subject}` gets: {credentials.why}", credentials.needs)
 
 
 def judge_kube2iam(seat: Seat) -> Finding | None:
@@ -61,7 +60,7 @@ def judge_kube2iam(seat: Seat) -> Finding | None:
         message = f"{proxy.name} refuses `{subject}` the role `{role}`: its namespace doesn't allow it."
         advice = f"Ask the namespace's owner to add the role to `{key}`, or move to Pod Identity with `idkit migrate`."
         return None if allowed else REFUSES(subject, message, (key, role, written), advice=advice, role=role)
-    if proxy is None and not (system_was_read(evidence) and evidence.snapshot.has_read(Need("pods"))):
+    if proxy is None and not daemons_were_read(evidence):
         return unread(evidence, subject, f"whether kube2iam runs for `{subject}`", [Need("pods")], role)
     changes = give_role(evidence, seat.unit, role) if is_role_arn(role) and not seat.wiring.mode else ()
     if changes:

@@ -39,7 +39,7 @@ BLOCKS = {
 OWNERS = {
     "boundary": "A boundary is a deliberate limit: ask whoever set it to widen it, or do without the call.",
     "session": "Widen the session policy where the session is made, such as the association's `policy`.",
-    "scp": "Only the organization's administrators can change an SCP. Ask them for an exception, or do without the call.",
+    "scp": "Only the organization's administrators can change an SCP. Ask for an exception, or do without the call.",
     "rcp": "Only the administrators of the resource's organization can change an RCP.",
     "resource": "The resource's owner has to name this caller, or its account, in that policy.",
     "identity": "A Deny beats every Allow. Ask its owner for an exception, or do without the call.",

@@ -7,10 +7,9 @@ from msgspec.structs import replace
 
 from idkit.chain.credentials import API_AUDIENCE
 from idkit.chain.hops import Hop
-from idkit.chain.units import users_of
 from idkit.chain.webhook import wiring_of
 from idkit.changes.model import AssociationEdit, Change, ProviderEdit
-from idkit.changes.wiring import annotate, restart
+from idkit.changes.wiring import annotate, restart_users
 from idkit.iam.arn import account_of, name_of, partition_of, principal_key
 from idkit.rules.finding import Finding, Rule, listed
 from idkit.rules.permissions import Scene
@@ -73,12 +72,17 @@ def _point_at(scene: Scene, hop: Hop, role: str) -> tuple[Change, ...]:
         return ()
     evidence, (namespace, name) = scene.evidence, hop.service_account
     wiring = wiring_of(evidence, namespace, name)
-    restarts = [change for unit in users_of(evidence, namespace, name) for change in restart(unit)]
+    restarts = restart_users(evidence, namespace, name)
     if hop.kind == "pod-identity" and (old := wiring.association):
         return AssociationEdit(
             namespace, name, before=old, after=replace(old, role=role), manager=old.manager
         ), *restarts
     return (annotate(evidence, namespace, name, role), *restarts) if wiring.annotated == hop.role else ()
+
+
+def same_cluster(text: str, issuer: str) -> bool:
+    """An issuer has a standard and a dual-stack host name, and one id."""
+    return "/id/" in issuer and text.endswith(issuer[issuer.index("/id/") :])
 
 
 def _no_provider(scene: Scene, hop: Hop) -> Finding:
@@ -88,7 +92,9 @@ def _no_provider(scene: Scene, hop: Hop) -> Finding:
     if provider is None:
         others = [a.partition("/")[2] for a in evidence.snapshot.providers if account_of(a) == account]
         near = " It must be in the role's account, which isn't the cluster's." if account != evidence.account else ""
-        if any(other.startswith(("oidc.eks.", "oidc-eks.")) for other in others):
+        if any(same_cluster(other, evidence.issuer) for other in others):
+            near += " One has this cluster's id under another host name, and the whole issuer has to match."
+        elif any(other.startswith(("oidc.eks.", "oidc-eks.")) for other in others):
             near += " The one it has for EKS is another cluster's issuer."
         return PROVIDER_MISSING(
             scene.subject,
@@ -103,7 +109,7 @@ def _no_provider(scene: Scene, hop: Hop) -> Finding:
     edit = ProviderEdit(arn, before=audiences, after=(*audiences, hop.audience), manager=provider.manager)
     return AUDIENCE_MISSING(
         scene.subject,
-        f"{start} Its token is for the audience `{hop.audience}`, and the provider lists {listed(audiences) or 'none'}.",
+        f"{start} Its token's audience is `{hop.audience}`, and the provider lists {listed(audiences) or 'none'}.",
         ("The provider's audiences", hop.audience, ", ".join(audiences) or "none"),
         advice="That is the API server's own token. Mount one for STS, or let the webhook do it."
         if for_api

@@ -7,6 +7,7 @@ from idkit.chain.controllers.route import Route
 from idkit.chain.evidence import Evidence
 from idkit.changes.model import FlagEdit, TemplatePart
 from idkit.changes.wiring import drop_variables, edit_template
+from idkit.iam.arn import name_of
 from idkit.rules.finding import Finding, Rule, capital
 from idkit.rules.hops import ASSUMES_ITSELF, judge_walk
 from idkit.rules.metadata import judge_fallback
@@ -21,7 +22,7 @@ NOTE = Rule("controller-note", "A controller's setting is deprecated, or can't b
 
 _CHOICES = {
     "KEDA": "Give the trigger a TriggerAuthentication with `podIdentity.provider: aws`: alone for the operator's own "
-    "role, with `roleArn` for a role of the team's, or with `identityOwner: workload` for the workload's annotated role.",
+    "role, with `roleArn` for a team's role, or with `identityOwner: workload` for the workload's annotated role.",
     "External Secrets": "Annotate that service account with a role, or drop `auth` to use the controller's own role.",
     "cert-manager": "Give the solver a `role` and `auth.kubernetes.serviceAccountRef`, or use a ClusterIssuer.",
 }
@@ -38,15 +39,16 @@ def judge_route(evidence: Evidence, route: Route) -> Iterator[Finding]:
     if walk is None:
         return
     own = route.setting is not None
-    if (
-        seat and not own and (walk.first_hops or not walk.hops or walk.start)
-    ):  # it begins with the controller's identity
+    if seat and not own and route.as_controller:
         if seat.wiring.mode and not seat.credentials.injected:
             return  # the controller's own finding names the cause
         if seat.credentials.source == "none":
             yield _no_credentials(route, f"it relies on `{seat.unit.subject}`, which has none: {seat.credentials.why}")
         elif not seat.credentials.injected and seat.credentials.source != "kube2iam" and walk.works is not False:
             yield from filter(None, [judge_fallback(seat, f"calls AWS for {route.what}")])
+    if seat and seat.credentials.source == "node-role" and walk.unreached and not walk.hops:
+        doubt = f"whether the node's role can assume `{name_of(walk.unreached[0])}` for {route.what}"
+        yield unread(evidence, route.subject, doubt, seat.credentials.needs)
     actor = f"`{seat.unit.subject}`" if seat else route.controller
     scene = Scene(
         evidence,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from idkit.chain.controllers import object_routes
+from idkit.chain.controllers.keda import job_account
 from idkit.chain.evidence import Evidence, remembered
 from idkit.chain.units import Unit, users_of
 from idkit.chain.webhook import ROLE_ANNOTATION, wiring_of
@@ -36,7 +37,16 @@ def _unused(evidence: Evidence, namespace: str) -> list[tuple[str, str]]:
     idle = [(name, how) for name, how in _wired(evidence).get(namespace, ()) if not users_of(evidence, namespace, name)]
     routes = object_routes(evidence) if idle else []
     borrowed = {hop.service_account for route in routes if route.walk for hop in route.walk.hops}
-    return [(name, how) for name, how in idle if (namespace, name) not in borrowed]
+    used = {name for home, name in borrowed if home == namespace} | (_of_jobs(evidence, namespace) if idle else set())
+    return [(name, how) for name, how in idle if name not in used]
+
+
+def _of_jobs(evidence: Evidence, namespace: str) -> set[str]:
+    """The service accounts of work that has finished, or that KEDA has yet to start."""
+    templates = (w.template for w in evidence.workloads_by_namespace.get(namespace, ()) if w.template)
+    specs = (*(t.spec for t in templates), *(pod.spec for pod in evidence.pods_by_namespace.get(namespace, ())))
+    scaled = (job_account(job) for job in evidence.custom("ScaledJob") if job.namespace == namespace)
+    return {*(spec.service_account for spec in specs), *scaled}
 
 
 @remembered
@@ -56,6 +66,9 @@ def _alike(first: str, second: str) -> bool:
 def judge_service_account(evidence: Evidence, unit: Unit) -> Iterator[Finding]:
     """For a workload that has no identity of its own."""
     own = unit.service_account
+    wiring = wiring_of(evidence, unit.namespace, own)
+    if wiring.mode or (wiring.needs and not unit.pods):
+        return
     near = [
         (unit.namespace, n, how)
         for n, how in _unused(evidence, unit.namespace)
@@ -72,7 +85,11 @@ def judge_service_account(evidence: Evidence, unit: Unit) -> Iterator[Finding]:
             f"`{unit.subject}` runs as service account `{own}`, which has no role. `{namespace}/{name}` is {how} with "
             "one, and nothing uses it.",
             ("Service account", f"{namespace}/{name}", f"{unit.namespace}/{own}"),
-            advice=f"If the role is meant for this workload, either give it to `{unit.namespace}/{own}` or run the pods as "
-            f"`{name}`. Only the second keeps the role's trust as it is; only the first keeps the pods' RBAC rights.",
+            advice=f"If the role is meant for this workload, either give it to `{unit.namespace}/{own}`, "
+            + (
+                f"which keeps the pods' RBAC rights, or run the pods as `{name}`, which keeps the role's trust."
+                if namespace == unit.namespace
+                else f"or move the workload to `{namespace}`."
+            ),
             role=wiring_of(evidence, namespace, name).role or "",
         )

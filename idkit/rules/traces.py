@@ -13,7 +13,8 @@ from idkit.iam.wildcards import matches
 Row = tuple[str, str, str]
 
 _UNCONFIRMED = {
-    "aws:sourcearn": "That Pod Identity sends the cluster's ARN as `aws:SourceArn` rests on users' reports, not on AWS's documents.",
+    "aws:sourcearn": "That Pod Identity sends the cluster's ARN as `aws:SourceArn` rests on users' reports, "
+    "not on AWS's documents.",
 }
 
 
@@ -70,4 +71,4 @@ def resource_tags_note(statement: StatementTrace, request: Request) -> str:
     if not any(":resourcetag/" in test.key.lower() for test in statement.failing):
         return ""
     vanished = " The request may name something that no longer exists." if request.resource is None else ""
-    return f"The Allow hangs on a resource tag, so an untagged resource is denied, and one that has vanished too.{vanished}"
+    return f"The Allow hangs on a resource tag, so an untagged or vanished resource is denied.{vanished}"

@@ -1,25 +1,21 @@
-"""A role's trust policy that doesn't let the caller in, or lets in too many."""
+"""A role's trust policy that doesn't let the caller in."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import replace
 
-from idkit.chain.hops import ASSUME, Hop, subject_of, web_identity_hop
+from idkit.chain.hops import Hop
 from idkit.changes.model import Change
 from idkit.changes.trust import add_trust, statement_for
 from idkit.iam.arn import parse_arn, principal_key
-from idkit.iam.context import Context, Missing
 from idkit.iam.document import principals, texts
-from idkit.iam.evaluate import Decision, LayerTrace, Obstacle
-from idkit.iam.request import Request, Requester
-from idkit.iam.statement import StatementTrace, judge_policy
+from idkit.iam.evaluate import Decision, Obstacle
+from idkit.iam.statement import StatementTrace
 from idkit.rules import cdk
 from idkit.rules.finding import Finding, Rule, listed
 from idkit.rules.permissions import Scene, instead_of_the_node, is_node
+from idkit.rules.roles import same_cluster
 from idkit.rules.traces import closest, condition_rows, condition_words
 from idkit.rules.trust_edits import (
     DELETED,
-    narrowed,
     service_account_exists,
     with_action,
     with_caller_restored,
@@ -40,12 +36,6 @@ ACTION_MISSING = Rule("trust-action-missing", "An Allow in the trust policy name
 CONDITION_MISMATCH = Rule(
     "trust-condition-mismatch",
     "An Allow names the caller, but its condition fails. Unknown where that can't be decided.",
-)
-TOO_BROAD = Rule(
-    "trust-too-broad",
-    "Any service account of the cluster, or anyone at all, can assume a role in use. "
-    "AWS's default Pod Identity trust doesn't count.",
-    "warning",
 )
 
 
@@ -102,6 +92,7 @@ def _unnamed(
     trusted = list(dict.fromkeys(name for statement in allows for _, name in principals(statement.statement)))
     row = (f"Principal ({hop.requester.kind})", hop.requester.name, ", ".join(trusted) or "none")
     holders = [s for s in allows if any(DELETED.fullmatch(name) for _, name in principals(s.statement))]
+    holders.sort(key=lambda statement: (not statement.action, len(statement.failing)))
     if holders and hop.caller:
         ids = [name for name in trusted if DELETED.fullmatch(name)]
         message = (
@@ -123,6 +114,8 @@ def _near_principal(hop: Hop, trusted: list[str]) -> str:
         if arn and own and arn.kind == own.kind == "oidc-provider":
             if arn.resource == own.resource:
                 return "That is this cluster's provider in another account or partition; it must be the role's own."
+            if same_cluster(name, own.resource):
+                return "That is this cluster's id under another host name, and the whole issuer has to match."
             if "oidc.eks." in name or "oidc-eks." in name:
                 return "That is another cluster's issuer." if "/id/" in name else "That provider lacks its `/id/` part."
         if arn and own and hop.caller and principal_key(name) == principal_key(hop.caller.arn):
@@ -153,12 +146,21 @@ def _claim_row(scene: Scene, hop: Hop, row: tuple[str, str, str]) -> tuple[str, 
     return row
 
 
+def _key_fault(written: str, issuer: str) -> str:
+    if "://" in written:
+        return "starts with `https://`"
+    if written.startswith("arn:"):
+        return "starts with an ARN"
+    if same_cluster(written, issuer):
+        return "has another host name"
+    return "is another cluster's" if "/id/" in written else "lacks its `/id/` part"
+
+
 def _condition_words(scene: Scene, hop: Hop, near: StatementTrace, action: str) -> str:
     words = []
     for test in near.failing:
         if _wrong_issuer(scene, hop, test.key):
-            why = "starts with `https://`" if "://" in test.key else "lacks its `/id/` part"
-            why = "is another cluster's" if re.search(r"^[^:]+/id/", test.key) else why
+            why = _key_fault(test.key[:-4], scene.evidence.issuer)
             words.append(
                 f"The key `{test.key}` {why}, so no token has it. It must be `{scene.evidence.issuer}{test.key[-4:]}`."
             )
@@ -175,51 +177,7 @@ def _condition_words(scene: Scene, hop: Hop, near: StatementTrace, action: str) 
 
 def _condition_advice(near: StatementTrace, certain: bool) -> str:
     if any(test.key.lower() == "sts:externalid" for test in near.failing):
-        return "Send the external id that the role's owner gave you: `--external-id` here, or the controller's own setting."
+        return "Send the external id that the role's owner gave you: by `--external-id`, or the controller's setting."
     if not certain:
         return "The value can't be seen from here. Ask the role's owner, or look at CloudTrail's record of the call."
     return "Either change the caller to meet the condition, or have the role's owner change the condition."
-
-
-def judge_breadth(scene: Scene, hop: Hop, role: Principal) -> Iterator[Finding]:
-    """For a hop that works."""
-    trace = next(iter(hop.decisions.values())).layer("resource")
-    if trace and (statement := _open_to_anyone(hop, trace)):
-        message = f"Anyone with an AWS account can assume `{role.arn}`: statement {statement.number} trusts `*`."
-        advice = "Name the principals that need the role. CloudTrail's AssumeRole events show who uses it now."
-        yield TOO_BROAD(scene.subject, message, ("Principal", "named roles", "*"), advice=advice, role=hop.role)
-    elif (
-        trace
-        and hop.kind == "web-identity"
-        and any(s.applies and s.allows and not _names_subject(s) for s in trace.statements)
-    ):
-        probe = web_identity_hop(scene.evidence, "any-namespace", "any-name", hop.role, hop.audience)
-        layer = next(iter(probe.decisions.values())).layer("resource")
-        if probe.works and layer:
-            broad = next(statement for statement in layer.statements if statement.applies and statement.allows)
-            written = ", ".join(v for test in broad.conditions if test.key.endswith(":sub") for v in test.expected)
-            change = narrowed(scene.evidence, hop, role, broad)
-            yield TOO_BROAD(
-                scene.subject,
-                f"Every service account of the cluster can assume `{role.arn}`, by statement {broad.number} of its trust policy.",
-                ("Condition on sub", subject_of(*hop.service_account), written or "none"),
-                advice="Limit `sub` to the service accounts that need the role.",
-                changes=[change] if change else [],
-                role=hop.role,
-            )
-
-
-def _names_subject(statement: StatementTrace) -> bool:
-    exact = (t for t in statement.conditions if t.operator in ("StringEquals", "StringLike") and t.key.endswith(":sub"))
-    return any("*" not in "".join(test.expected) for test in exact)
-
-
-def _open_to_anyone(hop: Hop, trace: LayerTrace) -> StatementTrace | None:
-    if not any(name == "*" for s in trace.statements if s.allows for _, name in principals(s.statement)):
-        return None
-    stranger = Requester("AWS", "arn:aws:iam::000000000000:user/anyone")
-    request = Request(stranger, ASSUME, hop.role, "", Context({}, lambda key: Missing.UNKNOWN))
-    statements = judge_policy(trace.policies[0], request, named=True, trust=True)
-    if any(statement.denies and statement.applies is not False for statement in statements):
-        return None
-    return next((statement for statement in statements if statement.allows and statement.applies), None)

@@ -2,9 +2,12 @@
 
 import copy
 import re
+from collections import defaultdict
 
-from idkit.chain.evidence import Evidence
+from idkit.chain.controllers import object_routes
+from idkit.chain.evidence import Evidence, remembered
 from idkit.chain.hops import Hop, subject_of
+from idkit.chain.variables import ROLE, Variables
 from idkit.chain.webhook import ROLE_ANNOTATION
 from idkit.changes.model import Change
 from idkit.changes.trust import add_trust, assume_statement, one_or_many, replace_trust, statement_for
@@ -29,10 +32,16 @@ def service_account_exists(evidence: Evidence, subject: str) -> bool | None:
     return False if evidence.snapshot.has_read(Need("serviceaccounts", parts[2])) else None
 
 
+def names_subject(statement: StatementTrace) -> bool:
+    """Whether the statement is for named service accounts only."""
+    tests = (test for test in statement.conditions if test.operator in _PLAIN and test.key.endswith(":sub"))
+    return any(not {"*", "?"} & set("".join(test.expected)) for test in tests)
+
+
 def with_action(evidence: Evidence, hop: Hop, role: Principal, near: StatementTrace, action: str) -> Change:
     """A statement that names others too isn't widened for them."""
     alone = len(principals(near.statement)) == 1 and near.naming > Naming.ACCOUNT and "Action" in near.statement
-    scoped = hop.kind != "web-identity" or any(test.key.endswith(":sub") for test in near.conditions)
+    scoped = hop.kind != "web-identity" or names_subject(near)
     if alone and scoped and ("AWS", "*") not in principals(near.statement):
         return replace_trust(role, near.number, near.statement | {"Action": [*texts(near.statement["Action"]), action]})
     if hop.kind == "assume":
@@ -59,8 +68,10 @@ def with_conditions_met(evidence: Evidence, hop: Hop, role: Principal, near: Sta
         return add_trust(role, _keeping_limits(statement_for(evidence, hop), near, ("aws:principalarn",)))
     if hop.kind != "web-identity" or not all(key.endswith((":sub", ":aud")) for key in keys):
         return None
-    if len(principals(near.statement)) > 1 or any(test.operator not in _PLAIN for test in near.failing):
-        return add_trust(role, statement_for(evidence, hop))
+    # Mending only the audience of a statement that names no subject would let the whole cluster in.
+    scoped = names_subject(near) or any(key.endswith(":sub") for key in keys)
+    if not scoped or len(principals(near.statement)) > 1 or any(test.operator not in _PLAIN for test in near.failing):
+        return add_trust(role, _keeping_limits(statement_for(evidence, hop), near, (":sub", ":aud")))
     mended = copy.deepcopy(near.statement)
     for test in near.failing:
         key = f"{evidence.issuer}:{test.key[-3:].lower()}"
@@ -88,20 +99,38 @@ def _claim_values(evidence: Evidence, hop: Hop, test: ConditionTrace, key: str) 
 def _keeping_limits(statement: Statement, near: StatementTrace, naming_keys: tuple[str, ...]) -> Statement:
     condition = copy.deepcopy(statement.get("Condition", {}))
     for test in near.conditions:
-        if not test.key.lower().startswith(naming_keys):
+        if not any(part in test.key.lower() for part in naming_keys):
             condition.setdefault(test.operator, {})[test.key] = one_or_many(test.expected)
     return statement | ({"Condition": condition} if condition else {})
 
 
-def narrowed(evidence: Evidence, hop: Hop, role: Principal, broad: StatementTrace) -> Change | None:
-    """The statement limited to the service accounts that name the role, if all of them were read."""
-    if not evidence.snapshot.has_read(Need("serviceaccounts")) or principals(broad.statement) != [
-        ("Federated", hop.requester.name)
-    ]:
+@remembered
+def _token_users(evidence: Evidence) -> dict[str, set[tuple[str, str]]]:
+    """A role → the service accounts whose tokens are sent for it: by annotation, by hand, or by a controller."""
+    snapshot = evidence.snapshot
+    found: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for account in snapshot.service_accounts.values():
+        found[account.annotations.get(ROLE_ANNOTATION, "")].add((account.namespace, account.name))
+    specs = {(pod.namespace, pod.spec) for pod in snapshot.pods.values()}
+    for namespace, spec in specs | {(w.namespace, w.template.spec) for w in snapshot.workloads.values() if w.template}:
+        for container in spec.containers:
+            found[Variables(evidence, namespace, container)[ROLE].value or ""].add((namespace, spec.service_account))
+    for hop in (hop for route in object_routes(evidence) if route.walk for hop in route.walk.hops):
+        if hop.kind == "web-identity":
+            found[hop.role].add(hop.service_account)
+    return found
+
+
+def token_subjects(evidence: Evidence, hop: Hop) -> list[str]:
+    """The `sub` of each service account that is seen to use this hop's role."""
+    own = [hop.service_account] if hop.kind != "assume" else []
+    return sorted(subject_of(*user) for user in {*_token_users(evidence)[hop.role], *own})
+
+
+def narrowed(evidence: Evidence, role: Principal, broad: StatementTrace, subjects: list[str]) -> Change | None:
+    """The statement limited to these subjects, if all service accounts were read."""
+    if not subjects or not evidence.snapshot.has_read(Need("serviceaccounts")) or len(principals(broad.statement)) > 1:
         return None
-    accounts = evidence.snapshot.service_accounts.values()
-    users = {(a.namespace, a.name) for a in accounts if a.annotations.get(ROLE_ANNOTATION) == role.arn}
-    subjects = sorted(subject_of(*user) for user in users | {hop.service_account})
     condition: dict[str, dict[str, str | list[str]]] = {}
     for test in broad.conditions:
         if not test.key.endswith(":sub"):

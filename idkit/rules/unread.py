@@ -11,7 +11,7 @@ from idkit.snapshot.reads import reading
 
 EVIDENCE_MISSING = Rule(
     "evidence-missing",
-    "The verdict needs something that wasn't read. The finding says what to read, and the permission or command for it.",
+    "The verdict needs something that wasn't read. The finding names it, with the permission or command for it.",
     "unknown",
 )
 
@@ -58,7 +58,7 @@ def unread(
     advice = f"{why_unread(evidence, lacking[0])} {how_to_read(evidence, lacking)}"
     account = account_of(lacking[0].scope)
     if lacking[0].what in _IAM and account not in ("", "aws", evidence.account):
-        advice += f" Give a profile or a reader role for it as `--account {account}=PROFILE`, or put its dumps in a subfolder."
+        advice += f" Give a profile or reader role as `--account {account}=PROFILE`, or put its dumps in a subfolder."
     message = f"Can't tell {doubt}. Not read: {titles}."
     return EVIDENCE_MISSING(subject, message, advice=advice, needs=lacking, role=role, enclosures=enclosures)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from idkit.chain import variables as names
+from idkit.chain.controllers.keda import reads_kiam_annotations
 from idkit.chain.kube2iam import POD_ROLE
 from idkit.chain.seats import Seat
 from idkit.chain.webhook import AGENT_AUDIENCE, INJECTIONS, ROLE_ANNOTATION, webhook_exists
@@ -22,7 +23,8 @@ KEYS_WIN = Rule("static-keys-win", "Access keys come before the configured role 
 def judge_wiring(seat: Seat) -> Iterator[Finding]:
     credentials, wiring = seat.credentials, seat.wiring
     if credentials.source == "static-keys":
-        if wiring.mode or seat.variables[names.TOKEN_FILE].present:
+        by_proxy = seat.place.proxy and seat.place.annotations.get(POD_ROLE)
+        if wiring.mode or by_proxy or seat.variables[names.TOKEN_FILE].present:
             yield _keys_win(seat)
     elif half := _half_set(seat):
         yield half
@@ -33,12 +35,14 @@ def judge_wiring(seat: Seat) -> Iterator[Finding]:
             seat.unit.subject,
             f"New pods of `{seat.unit.subject}` get no role, because the cluster has no pod identity webhook.",
             ("MutatingWebhookConfiguration", "pod-identity-webhook", "none"),
-            advice="EKS manages `pod-identity-webhook`. Restore it from a backup or a like cluster, or ask AWS Support, "
-            "and then recreate the pods. Until then, don't restart pods that still hold their role.",
+            advice="EKS manages `pod-identity-webhook`. Restore it from a backup or a like cluster, or ask AWS "
+            "Support, and then recreate the pods. Until then, don't restart pods that still hold their role.",
             role=wiring.role or "",
         )
     elif not wiring.mode and credentials.source != "kube2iam" and (stray := stray_annotation(seat)):
-        yield _misplaced(seat, *stray)
+        # With no pod to show otherwise, a service account that wasn't read may hold the annotation too.
+        account_unread = any(need.what == "serviceaccounts" for need in wiring.needs)
+        yield from [] if account_unread and not seat.pods else [_misplaced(seat, *stray)]
 
 
 def stray_annotation(seat: Seat) -> tuple[str, str, str] | None:
@@ -52,7 +56,7 @@ def stray_annotation(seat: Seat) -> tuple[str, str, str] | None:
     ]
     for place, annotations, wrong_here in places:
         for key, value in annotations.items():
-            if key == POD_ROLE and key in seat.place.annotations:
+            if key == POD_ROLE and (key in seat.place.annotations or reads_kiam_annotations(seat.evidence)):
                 continue
             if value and (key in wrong_here or near_miss(key, value)):
                 return place, key, value
@@ -72,7 +76,8 @@ def _misplaced(seat: Seat, place: str, key: str, value: str) -> Finding:
     return MISPLACED(
         unit.subject,
         f"`{unit.subject}` doesn't get `{value}`. Its {place} has the annotation `{key}`, and the webhook reads only "
-        f"`{ROLE_ANNOTATION}` on the service account.",
+        f"`{ROLE_ANNOTATION}` on the service account."
+        + (" kube2iam and kiam read this one only on the pod itself." if key == POD_ROLE else ""),
         *rows,
         advice="Annotate the service account, then recreate the pods.",
         changes=changes,
@@ -103,9 +108,12 @@ def _half_finding(seat: Seat, mode: str, written: list[str], lacking: list[str])
     named = seat.variables[names.ROLE].value or ""
     drops = drop_variables(seat, written)
     changes = edit_template(unit, drops) if drops else ()
-    if wiring.mode:
-        why = f"so the webhook adds neither of the pair, and `{lacking[0]}` has no value"
+    if wiring.mode == mode:
+        why = f"so the webhook adds neither of the pair, and `{lacking[-1]}` has no value"
         advice = f"Remove `{written[0]}` from the template and let the webhook set both."
+    elif wiring.mode:
+        why = f"without `{lacking[0]}`, which stops the SDK before it comes to the service account's role"
+        advice = f"Remove `{written[0]}` from the template."
     else:
         why = f"without `{lacking[0]}`, and alone it assumes nothing"
         advice = f"Remove `{written[0]}`, and name the role in the service account's annotation or an association."
@@ -139,6 +147,8 @@ def _token(seat: Seat) -> Iterator[Finding]:
     if not credentials.token_path or (token and not (for_agent and token.audience != AGENT_AUDIENCE)):
         return
     found = f"a token for `{token.audience}`" if token else "no projected token"
+    same = credentials.token_path == injection.path
+    row = ("Token at that path", "projected", token.audience if token else "none")
     drops = drop_variables(seat, injection.pair)
     changes = edit_template(unit, drops) if drops and editable(unit) else ()
     if not seat.wiring.mode:
@@ -147,8 +157,8 @@ def _token(seat: Seat) -> Iterator[Finding]:
     yield TOKEN_WRONG(
         unit.subject,
         f"In container `{seat.container.name}` of `{unit.subject}`, `{injection.pair[1]}` leads to {found}.",
-        (injection.pair[1], f"{injection.path}, mounted by the webhook", credentials.token_path),
-        advice="Remove the hand-set variables and let the webhook inject them, or mount a projected token at that path.",
+        row if same else (injection.pair[1], injection.path, credentials.token_path),
+        advice="Remove the hand-set variables and let the webhook inject them, or mount a projected token there.",
         changes=changes,
         role=credentials.first_role or "",
     )
@@ -165,7 +175,7 @@ def _keys_win(seat: Seat) -> Finding:
             role or "the configured role",
             f"{names.KEY_ID} from {key.holder if key.ref else 'the pod spec'}",
         ),
-        advice="If the role is what it should use, check with `can` that the role allows its calls, then remove the key "
-        "variables. If the keys are for another service, give them names that the AWS SDK doesn't read.",
+        advice="If the role is what it should use, check with `can` that the role allows its calls, then remove the "
+        "key variables. If the keys are for another service, give them names that the AWS SDK doesn't read.",
         role=role,
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from idkit.chain import variables as names
-from idkit.chain.agents import meant_for_node_role
+from idkit.chain.agents import image_name, meant_for_node_role
 from idkit.chain.controllers.settings import made_for_aws, role_settings, setting_routes
 from idkit.chain.evidence import Evidence
 from idkit.chain.kube2iam import POD_ROLE
@@ -31,13 +31,13 @@ def scene_of(seat: Seat) -> Scene:
 def wants_aws(seat: Seat) -> str:
     """Why the container is taken to call AWS, or nothing. A region variable alone doesn't count."""
     variables = seat.variables
+    if seat.skipped and not seat.credentials.injected and not seat.place.annotations.get(POD_ROLE):
+        return ""
     if seat.credentials.injected or any(variables[name].present for name in _CREDENTIAL_VARIABLES):
         return "has credential variables"
-    if seat.skipped:
-        return ""
     if seat.wiring.mode:
         return "has a service account with a role"
-    if meant_for_node_role(seat.unit.name, seat.spec) or seat.unit.name.startswith("kiam"):
+    if _is_node_agent(seat):
         return ""
     if seat.place.annotations.get(POD_ROLE) or stray_annotation(seat):
         return "has a role annotation"
@@ -45,6 +45,10 @@ def wants_aws(seat: Seat) -> str:
     if any(role_settings(seat)) or any("role" in f.name.lower() and (f.value or "").startswith("arn:") for f in flags):
         return "names a role in its settings"
     return f"is {what}" if (what := made_for_aws(seat)) else ""
+
+
+def _is_node_agent(seat: Seat) -> bool:
+    return meant_for_node_role(seat.unit.name, seat.spec) or image_name(seat.container) == "kiam"
 
 
 def judge_unit(evidence: Evidence, unit: Unit, named: str = "", declared: bool = True) -> list[Finding]:
@@ -62,7 +66,8 @@ def judge_unit(evidence: Evidence, unit: Unit, named: str = "", declared: bool =
         elif _added_on_admission(seat, twin):
             seats.append(seat)
     for seat in seats:
-        if reason := wants_aws(seat) or ("is asked about" if seat.container.name == named else ""):
+        asked = seat.container.name == named and not (_is_node_agent(seat) and seat.credentials.source == "node-role")
+        if reason := wants_aws(seat) or ("is asked about" if asked else ""):
             findings += _judge_seat(seat, reason, declared)
     if not any(wired_for(seat) for seat in upcoming) and not any(f.severity == "error" and f.role for f in findings):
         mismatches = list(judge_service_account(evidence, unit))
@@ -88,15 +93,16 @@ def _judge_seat(seat: Seat, reason: str, declared: bool) -> Iterator[Finding]:
     stopped = any(fault.severity == "error" for fault in faults)
     if credentials.source == "static-keys" or (stopped and (seat.wiring.mode or wired_for(seat))):
         return
+    walk = from_seat(seat)
     if not wired_for(seat):
         yield from filter(None, [] if faults else [judge_fallback(seat, reason)])
     elif credentials.source == "pod-identity" and not credentials.association and not credentials.needs:
         yield no_association(seat)
-    elif credentials.first_role is None or (credentials.source == "kube2iam" and not seat.host.role):
+    elif credentials.first_role is None or (credentials.source == "kube2iam" and credentials.needs and not walk.start):
         doubt = f"which role `{subject}` gets" + (f": {credentials.why}" if credentials.why else "")
         yield unread(evidence, subject, doubt, credentials.needs)
     if credentials.source == "pod-identity":
         yield from judge_agent(seat)
-    yield from judge_walk(scene_of(seat), from_seat(seat))
+    yield from judge_walk(scene_of(seat), walk)
     for route in setting_routes(seat) if declared else ():
         yield from judge_route(evidence, route)

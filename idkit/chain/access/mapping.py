@@ -94,12 +94,11 @@ def _outlived(evidence: Evidence, entry: AccessEntry, caller: Caller) -> bool:
 def _row(auth: AwsAuth, caller: Caller) -> tuple[Mapping | None, Fault]:
     # The authenticator sees a session, whose ARN has no path. Of rows for one role, the last wins.
     seen = (without_path(caller.arn) if caller.is_role else caller.arn).lower()
-    rows = auth.roles if caller.is_role else auth.users
-    if row := next((row for row in reversed(rows) if row.arn.lower() == seen), None):
+    if row := next((row for row in reversed((*auth.users, *auth.roles)) if row.arn.lower() == seen), None):
         return row, ""
     if caller.account in auth.accounts:
         return Mapping(caller.arn, without_path(caller.arn)), ""
-    near = next((row for row in reversed(rows) if principal_key(row.arn) == principal_key(caller.arn)), None)
+    near = next((row for row in reversed(auth.roles) if principal_key(row.arn) == principal_key(caller.arn)), None)
     if near and caller.is_role:
-        return near, "path"
+        return near, "path" if ":role/" in near.arn else "not-mapped"
     return None, "unparseable" if ("mapRoles" if caller.is_role else "mapUsers") in auth.errors else ""

@@ -34,6 +34,8 @@ def authorize(evidence: Evidence, entrance: Entrance, operation: Operation) -> A
     grants = list(_policy_grants(entrance, operation))
     if "system:masters" in entrance.groups:
         grants.append(Grant("the group system:masters", True))
+    if "system:nodes" in entrance.groups:
+        grants.append(Grant("the Node authorizer", None))
     if any(grant.covers for grant in grants):
         return Authorization(operation, grants, [])
     result = by_rbac(evidence, entrance.username, entrance.groups, operation)

@@ -13,6 +13,7 @@ _NAMESPACED = {
     "discovery.k8s.io": "endpointslices",
     "coordination.k8s.io": "leases",
     "rbac.authorization.k8s.io": "roles rolebindings",
+    "authorization.k8s.io": "localsubjectaccessreviews",
 }
 _CLUSTER_WIDE = {
     "": "nodes:no namespaces:ns persistentvolumes:pv",
@@ -73,6 +74,8 @@ def parse_operation(verb: str, resource: str, namespace: str) -> Operation:
         plural, group, namespaced = _KNOWN[plural]
         namespace = namespace if namespaced else ""
     subresource, name = (rest, "") if rest in _SUBRESOURCES else ("", rest)
+    if plural == "namespaces" and group == "" and name:
+        namespace = name  # the API server counts a namespace as lying inside itself
     return Operation(
         verb.lower(), plural, "*" if plural == "*" and group is None else group, subresource, name, namespace
     )

@@ -11,6 +11,7 @@ from idkit.chain.hops import Step, web_identity_hop
 from idkit.chain.walk import Walk, from_seat
 from idkit.chain.webhook import STS_AUDIENCE
 from idkit.snapshot.kube import Container, Custom
+from idkit.snapshot.model import Need
 
 NAME = "cert-manager"
 
@@ -38,9 +39,12 @@ def _resolve(evidence: Evidence, route: Route, issuer: Custom, solver: dict[str,
         home = (seat.variables.flag("--cluster-resource-namespace")[1] or seat.namespace) if seat else ""
         if not (namespace := issuer.namespace or home):
             return without_controller(evidence, route)
+        name = text(ref, "name")
+        if evidence.service_account(namespace, name) is None and evidence.has(Need("serviceaccounts", namespace)):
+            return replace(route, fault=f"service account {namespace}/{name} doesn't exist")
         audiences = ref.get("audiences")
         audience = str(audiences[0]) if isinstance(audiences, list) and audiences else STS_AUDIENCE
-        hop = web_identity_hop(evidence, namespace, text(ref, "name"), role, audience)
+        hop = web_identity_hop(evidence, namespace, name, role, audience)
         return replace(route, walk=Walk(evidence, seat, None, (hop,)))
     if seat is None:
         return without_controller(evidence, route)

@@ -13,11 +13,12 @@ from idkit.chain.evidence import Evidence
 from idkit.chain.hops import Step
 from idkit.chain.kube2iam import POD_ROLE
 from idkit.chain.seats import Seat
+from idkit.chain.units import Unit, find_unit
 from idkit.chain.variables import Variables
 from idkit.chain.walk import Walk, from_seat, from_token
 from idkit.chain.webhook import ROLE_ANNOTATION
 from idkit.iam.context import Missing
-from idkit.snapshot.kube import Container, Custom, Workload
+from idkit.snapshot.kube import Container, Custom
 from idkit.snapshot.model import Need
 
 NAME = "KEDA"
@@ -50,16 +51,15 @@ class _Trigger(NamedTuple):
     auth_namespace: str  # where its ConfigMaps are
 
     @property
-    def target(self) -> Workload | None:
+    def target(self) -> Unit | None:
         ref = dig(self.scaled.spec, "scaleTargetRef")
-        key = f"{self.scaled.namespace}/{text(ref, 'kind') or 'Deployment'}/{text(ref, 'name')}"
-        return self.evidence.snapshot.workloads.get(key)
+        return find_unit(self.evidence, self.scaled.namespace, text(ref, "kind") or "Deployment", text(ref, "name"))
 
     @property
     def variables(self) -> Variables | None:
-        template = self.target.template if self.target else None
+        target = self.target
         name = text(dig(self.scaled.spec, "scaleTargetRef"), "envSourceContainerName")
-        containers = [c for c in template.spec.containers if not c.init and name in ("", c.name)] if template else []
+        containers = [c for c in target.spec.containers if not c.init and name in ("", c.name)] if target else []
         return Variables(self.evidence, self.scaled.namespace, containers[0]) if containers else None
 
 
@@ -103,9 +103,15 @@ def _resolve(evidence: Evidence, route: Route, scaled: Custom, raw: dict[str, An
         return without_controller(evidence, route)
     route = _walk(route, route.seat, choice)
     if route.walk and (caller := route.walk.caller):
-        actions = scaler_actions(raw["type"], trigger.metadata, trigger.variables, caller.arn, evidence.region)
+        actions = scaler_actions(evidence, raw["type"], trigger.metadata, trigger.variables, caller.arn)
         return replace(route, walk=route.walk.calling(actions))
     return route
+
+
+def reads_kiam_annotations(evidence: Evidence) -> bool:
+    """With the provider aws-kiam, kiam's annotation belongs on the workload's own metadata."""
+    auths = (*evidence.custom("TriggerAuthentication"), *evidence.custom("ClusterTriggerAuthentication"))
+    return any(text(dig(auth.spec, "podIdentity"), "provider") == "aws-kiam" for auth in auths)
 
 
 def _version(operator: Seat) -> tuple[int, ...]:
@@ -135,12 +141,16 @@ def _choose(trigger: _Trigger, provider: str) -> _Choice:
     return _Choice(fault=choice.fault or "it names neither a pod identity, a role nor keys (awsAccessKeyID not found)")
 
 
+def job_account(scaled_job: Custom) -> str:
+    return text(dig(scaled_job.spec, "jobTargetRef", "template", "spec"), "serviceAccountName") or "default"
+
+
 def _workload_role(trigger: _Trigger) -> _Choice:
     evidence, scaled = trigger.evidence, trigger.scaled
     if scaled.kind == "ScaledJob":
-        name = text(dig(scaled.spec, "jobTargetRef", "template", "spec"), "serviceAccountName") or "default"
-    elif trigger.target and trigger.target.template:
-        name = trigger.target.template.spec.service_account
+        name = job_account(scaled)
+    elif target := trigger.target:
+        name = target.service_account
     else:
         return _Choice(unknown="the workload that it scales isn't in the evidence")
     account = evidence.service_account(scaled.namespace, name)
@@ -152,9 +162,10 @@ def _workload_role(trigger: _Trigger) -> _Choice:
 
 
 def _kiam_role(trigger: _Trigger) -> _Choice:
-    if trigger.target is None:
+    workload = trigger.target.workload if trigger.target else None
+    if workload is None:
         return _Choice(unknown="the workload that it scales isn't in the evidence")
-    role = trigger.target.annotations.get(POD_ROLE, "")
+    role = workload.annotations.get(POD_ROLE, "")
     return _Choice(role, fault="" if role else f"the workload itself has no {POD_ROLE} annotation")
 
 

@@ -3,10 +3,13 @@
 import re
 from typing import Any
 
+from idkit.chain.callers import identity_policies
 from idkit.chain.calls import Action
 from idkit.chain.controllers.route import text
+from idkit.chain.evidence import Evidence
 from idkit.chain.variables import Variables
 from idkit.iam.arn import account_of, partition_of
+from idkit.iam.document import statements, texts
 
 SCALERS = {  # trigger type → (action, the metadata field that names the resource, the resource's form)
     "aws-sqs-queue": [("sqs:GetQueueAttributes", "queueURL", "{}")],
@@ -22,9 +25,9 @@ _QUEUE_URL = re.compile(r"https?://[^/]+/(\d{12})/([^/]+)/?")
 
 
 def scaler_actions(
-    kind: str, metadata: dict[str, Any], env: Variables | None, caller: str, region: str
+    evidence: Evidence, kind: str, metadata: dict[str, Any], env: Variables | None, caller: str
 ) -> list[Action]:
-    region = text(metadata, "awsRegion") or region
+    region = text(metadata, "awsRegion") or evidence.region
     actions = []
     for action, field, form in SCALERS[kind]:
         name, account = text(metadata, field), account_of(caller)
@@ -36,5 +39,14 @@ def scaler_actions(
             name += f"/index/{index}"
         arn = f"arn:{partition_of(caller)}:{action.partition(':')[0]}:{region}:{account}:{form.format(name)}"
         resource = "*" if form == "*" else name if name.startswith("arn:") else arn if name else None
+        if resource and resource.endswith("/stream/*"):
+            resource = _named_stream(evidence, caller, resource)
         actions.append(Action(action, resource, {"aws:RequestedRegion": region} if region else {}))
     return actions
+
+
+def _named_stream(evidence: Evidence, caller: str, pattern: str) -> str:
+    """A stream's ARN ends in its creation time, which only a policy that names it can tell."""
+    listed = (s for policy in identity_policies(evidence, caller) for s in statements(policy.document))
+    resources = (resource for s in listed if s.get("Effect") == "Allow" for resource in texts(s.get("Resource")))
+    return next((resource for resource in resources if resource.startswith(pattern.removesuffix("*"))), pattern)

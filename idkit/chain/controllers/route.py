@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from idkit.chain.evidence import Evidence
+from idkit.chain.evidence import Evidence, remembered
 from idkit.chain.hops import Hop
 from idkit.chain.seats import Seat, next_seats
 from idkit.chain.units import units_in
 from idkit.chain.walk import Walk
-from idkit.snapshot.kube import Container, Custom, Env, Flag
+from idkit.snapshot.kube import Container, Custom, Env, Flag, PodSpec
 from idkit.snapshot.model import Need
 
 
@@ -30,6 +30,12 @@ class Route:
     serves: str = ""  # namespace/name of the workload that it acts for
     setting: Flag | Env | None = None  # what names the role, in the container itself
     tried_first: Hop | None = None  # an exchange that the controller tries, and falls back from
+
+    @property
+    def as_controller(self) -> bool:
+        """Whether the walk begins with the controller's own credentials, and not with a token that it exchanges."""
+        walk = self.walk
+        return walk is not None and bool(walk.first_hops or walk.start or not walk.hops)
 
 
 def subject_of(custom: Custom) -> str:
@@ -52,12 +58,18 @@ def text(holder: dict[str, Any], key: str) -> str:
     return str(holder.get(key) or "")
 
 
-def controller_seat(evidence: Evidence, is_it: Callable[[Container], bool], listings: Iterable[str]) -> Seat | None:
-    """The controller's next container. Where there is one, its kinds of object are worth reading."""
+@remembered
+def _specs(evidence: Evidence) -> list[tuple[str, PodSpec]]:
+    """Each template with its namespace. Pods stand in for Deployments that weren't read."""
     snapshot = evidence.snapshot
     templates = [(w.namespace, w.template.spec) for w in snapshot.workloads.values() if w.template]
-    specs = templates or {(pod.namespace, pod.spec) for pod in snapshot.pods.values()}
-    for namespace in sorted({namespace for namespace, spec in specs if any(map(is_it, spec.containers))}):
+    unread = (name for name in evidence.namespaces if not snapshot.has_read(Need("deployments", name)))
+    return [*templates, *{(name, pod.spec) for name in unread for pod in evidence.pods_by_namespace.get(name, ())}]
+
+
+def controller_seat(evidence: Evidence, is_it: Callable[[Container], bool], listings: Iterable[str]) -> Seat | None:
+    """The controller's next container. Where there is one, its kinds of object are worth reading."""
+    for namespace in sorted({namespace for namespace, spec in _specs(evidence) if any(map(is_it, spec.containers))}):
         for unit in units_in(evidence, namespace):
             if any(map(is_it, unit.spec.containers)):
                 for listing in listings:

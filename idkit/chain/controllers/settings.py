@@ -11,7 +11,8 @@ from idkit.chain.walk import from_seat
 from idkit.iam.context import Missing
 from idkit.snapshot.kube import Env, Flag
 
-# Escalator's --aws-assume-role-arn and external-dns's --aws-assume-role and EXTERNAL_DNS_AWS_ASSUME_ROLE are of this form.
+# Escalator and external-dns send the value as it is. Another program may well take a role's bare name.
+_ARN_ONLY = ("--aws-assume-role-arn", "--aws-assume-role", "EXTERNAL_DNS_AWS_ASSUME_ROLE")
 _TO_ASSUME = re.compile(r"(assumed?.?(iam.?)?role|role.?(arn.?)?to.?assume|sts.?role)(.?arn)?$", re.IGNORECASE)
 _EXTERNAL_ID = re.compile(r"external.?id$", re.IGNORECASE)
 
@@ -33,7 +34,7 @@ _PROVIDER_FLAGS = {
 def role_settings(seat: Seat) -> Iterator[tuple[Flag | Env, str | None]]:
     """Each flag or variable that plainly names a role to assume, with the ARN, or None where that isn't known."""
     container = seat.container
-    settings: list[Flag | Env] = [*container.flags, *container.env]
+    settings: list[Flag | Env] = [*container.flags, *container.env, *map(Env, seat.variables.in_bulk())]
     for setting in settings:
         if not _TO_ASSUME.search(setting.name) or image_name(container) == "kiam":
             continue
@@ -42,7 +43,7 @@ def role_settings(seat: Seat) -> Iterator[tuple[Flag | Env, str | None]]:
         else:
             variable = seat.variables[setting.name]
             value, hidden = variable.value, bool(variable.present and variable.ref)
-        if (value or "").startswith("arn:") or (value is None and hidden):
+        if (value and (value.startswith("arn:") or setting.name in _ARN_ONLY)) or (value is None and hidden):
             yield setting, value
 
 
@@ -61,8 +62,8 @@ def _external_id(seat: Seat) -> str | Missing:
     for flag in seat.container.flags:
         if _EXTERNAL_ID.search(flag.name) and flag.value != "":
             return seat.variables.expand(flag.value) or Missing.HIDDEN
-    for env in seat.container.env:
-        if _EXTERNAL_ID.search(env.name) and (variable := seat.variables[env.name]).present:
+    for name in (*(env.name for env in seat.container.env), *seat.variables.in_bulk()):
+        if _EXTERNAL_ID.search(name) and (variable := seat.variables[name]).present:
             return variable.value or Missing.HIDDEN
     return Missing.ABSENT
 
@@ -74,6 +75,8 @@ def made_for_aws(seat: Seat) -> str:
         return _FOR_AWS[image] if seat.unit.kind != "DaemonSet" else ""  # a CSI driver's node half makes no calls
     if "karpenter/controller" in seat.container.image or image == "karpenter":
         return "Karpenter"
+    if "/aws-controllers-k8s/" in seat.container.image:
+        return "one of the AWS Controllers for Kubernetes"
     if image in _PROVIDER_FLAGS:
         provider = seat.variables.flag(_PROVIDER_FLAGS[image])[1] or seat.variables["EXTERNAL_DNS_PROVIDER"].value
         default = "aws" if image == "escalator" else ""

@@ -1,0 +1,81 @@
+"""What wasn't read is neither a fault nor a clean bill of health."""
+
+import copy
+
+import pytest
+
+from idkit.problems import IdkitError
+from idkit.sources.demo.add_ons import healthy
+from tests.rules.helpers import only_namespace, opened, raised, snapshot_of, without, words
+from tests.rules.test_incidents import INCIDENTS, each
+
+AWS_OUTPUTS = (
+    ("cluster",),
+    ("nodegroup",),
+    ("addons",),
+    ("association",),
+    ("association", "associations"),
+    ("accessEntry",),
+    ("associatedAccessPolicies",),
+    ("accessEntries", "accessEntry", "associatedAccessPolicies"),
+    ("Reservations",),
+    ("RoleDetailList",),
+    ("Url",),
+    ("Url", "OpenIDConnectProviderList"),
+    ("Policy",),
+)
+
+
+def lessened(world):
+    """The world without each Kubernetes kind and each AWS output in turn."""
+    kinds = sorted({(kind,) for kind, _, _ in world.items})
+    for names in (*kinds, ("Deployment", "ReplicaSet"), *AWS_OUTPUTS):
+        lesser = copy.copy(world)
+        without(*names)(lesser)
+        yield names, opened(snapshot_of(lesser))
+
+
+def errors(report):
+    return {rule for rule in raised(report) if rule[-1] not in "!?"}
+
+
+@each(INCIDENTS)
+def test_less_evidence_raises_no_error_and_hides_none_in_silence(incident):
+    world = incident.made()
+    whole = incident.ask(opened(snapshot_of(world)))
+    for names, cluster in lessened(world):
+        try:
+            report = incident.ask(cluster)
+        except IdkitError as error:
+            assert "No workload" in str(error), names
+            continue
+        if whole.verdict != "broken":
+            assert not errors(report), (names, words(report))
+        elif report.verdict == "ok":
+            assert set(report._result.gaps) - set(whole._result.gaps), names
+
+
+def test_the_healthy_cluster_is_quiet():
+    report = opened(snapshot_of(healthy())).check()
+    assert (report.verdict, raised(report)) == ("ok", [])
+
+
+def test_no_part_of_the_healthy_cluster_is_broken():
+    for names, cluster in lessened(healthy()):
+        assert not errors(cluster.check()), (names, words(cluster.check()))
+
+
+@pytest.mark.parametrize("with_aws", [True, False])
+@pytest.mark.parametrize("namespace", ["shop", "kube-system", "keda", "logging", "external-secrets", "monitoring"])
+def test_one_namespace_gives_no_error_and_each_unread_layer_once(namespace, with_aws):
+    world = healthy()
+    only_namespace(namespace)(world)
+    if not with_aws:
+        without(*(name for names in AWS_OUTPUTS for name in names))(world)
+    report = opened(snapshot_of(world)).check()
+    assert not errors(report)
+    assert report.verdict == "ok" or not with_aws
+    lacking = [f.needs[0].what for f in report._result.findings if f.needs]
+    assert len(lacking) == len(set(lacking))
+    assert report.gaps["what"].is_unique
+    assert report.gaps["why"].is_unique
