@@ -39,7 +39,7 @@ def main() -> None:
     heading("Explaining a long log")
     with scratch() as folder:
         logs = [write(folder / f"{size}.log", size * 1_000_000) for size in (1, 10)]
-        runs = race(*(([*IDKIT, "explain", "demo", "--error", log, "--format", "json"], 1) for log in logs))
+        runs = race(*(([*IDKIT, "explain", "demo", "--error", str(log), "--format", "json"], 1) for log in logs))
         readings = [_reading(log) for log in logs]
     for name, done, seconds in zip(("1 MB", "10 MB"), runs, readings, strict=True):
         if json.loads(done.output)["error"]["action"] != "s3:PutObject":

@@ -59,7 +59,10 @@ def scratch() -> Iterator[Path]:
     """A temporary folder, and an environment that leads to no real cluster or account."""
     with tempfile.TemporaryDirectory() as name, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        with using(safe_environment(Path(name), f"http://127.0.0.1:{closed.getsockname()[1]}")):
+        endpoint = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        environment = safe_environment(Path(name), endpoint)  # type: ignore[no-untyped-call]
+        # Where bytecode is never kept, each start would compile every import. Here only the first round does.
+        with using(environment | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{name}/bytecode"}):
             yield Path(name)
 
 

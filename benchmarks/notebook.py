@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 from functools import partial
 
 from benchmarks import large
-from benchmarks.measure import IDKIT, figure, goal, heading, run, scratch
+from benchmarks.measure import IDKIT, figure, goal, heading, race, scratch
 from idkit.guides.notebook import Notebook
 from idkit.guides.triage import Triage
 
@@ -43,7 +43,8 @@ def main() -> None:
     heading(f"The triage notebook on {large.PODS:,} pods")
     with scratch() as folder:
         source, filled = str(large.write(folder / "dumps")), folder / "filled.ipynb"
-        figure("idkit run triage", run([*IDKIT, "run", "triage", "-p", "source", source, "-o", filled], 1))
+        (filling,) = race(([*IDKIT, "run", "triage", "-p", "source", source, "-o", filled], 1))
+        figure("idkit run triage", filling)
         goal("the filled notebook, in MB", filled.stat().st_size / 1e6, at_most=5)
         first, picks = _picks(source)
     figure("the first answer", f"{first:.2f} s")

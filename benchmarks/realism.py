@@ -31,7 +31,7 @@ def fleshed_out(obj: Json) -> Json:
 
 def _fill_spec(spec: Json) -> None:
     spec |= {"dnsPolicy": "ClusterFirst", "restartPolicy": "Always", "terminationGracePeriodSeconds": 30}
-    spec |= {"schedulerName": "default-scheduler", "enableServiceLinks": True}
+    spec |= {"schedulerName": "default-scheduler"}
     for each in spec["containers"]:
         settings = {"LOG_LEVEL": "info", "OTEL_SERVICE_NAME": each["name"]}
         each["env"] = [{"name": name, "value": value} for name, value in settings.items()] + each.get("env", [])
@@ -39,7 +39,6 @@ def _fill_spec(spec: Json) -> None:
         each["resources"] = {"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "512Mi"}}
         each["readinessProbe"] = {"httpGet": {"path": "/ready", "port": 8080, "scheme": "HTTP"}, "periodSeconds": 10}
         each["securityContext"] = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
-        each["securityContext"] |= {"readOnlyRootFilesystem": True, "runAsNonRoot": True}
         each |= {"terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File"}
         each["imagePullPolicy"] = "IfNotPresent"
 

@@ -25,7 +25,7 @@ class Check(NamedTuple):
 def lab_with(pods: int) -> Iterator[Any]:
     if absent := [program for program in ("etcd", "kube-apiserver", "kubectl") if not shutil.which(program)]:
         raise SystemExit(f"This needs {' and '.join(absent)} on PATH; docs/benchmarks.md says how to get them.")
-    with scratch(), Lab() as lab:
+    with scratch(), Lab() as lab:  # type: ignore[no-untyped-call]
         lab.seed({"": large.cluster(pods)}, protobuf=True)
         yield lab
 

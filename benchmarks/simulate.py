@@ -70,7 +70,7 @@ def main() -> None:
         for name, distinct in (("repeated", False), ("distinct", True)):
             heading(f"{REQUESTS:,} requests, {name} policies")
             file = write(folder / "requests.jsonl", distinct)
-            ours, theirs = race(([*IDKIT, "simulate", file], 0), ([*other, file], 0), rounds=2)
+            ours, theirs = race(([*IDKIT, "simulate", file], 0), ([*other, file], 0))
             verdicts = [line.partition("\t")[0] for line in ours.output.splitlines()]
             if verdicts != theirs.output.splitlines():
                 raise SystemExit("The two disagree, so their times can't be compared.")
