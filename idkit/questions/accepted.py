@@ -8,10 +8,11 @@ from pathlib import Path
 import msgspec
 
 from idkit.errors import decode
-from idkit.iam.arn import name_of
+from idkit.iam.arn import is_role_arn, name_of
 from idkit.iam.wildcards import matches
 from idkit.problems import IdkitError
 from idkit.rules.finding import RULES, Finding
+from idkit.rules.unread import EVIDENCE_MISSING
 
 
 class Accepted(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -39,6 +40,11 @@ def load_accepted(path: str | Path) -> list[Accepted]:
     for number, entry in enumerate(entries, 1):
         if entry.rule not in RULES:
             raise IdkitError(f"Entry {number} of {path} names the rule {entry.rule}, which doesn't exist.")
+        if entry.rule == EVIDENCE_MISSING.name and not is_role_arn(entry.role):
+            raise IdkitError(
+                f"Entry {number} of {path} would hide lost read access. To accept {entry.rule}, give as `role` the "
+                "whole ARN of the one role that can't be read."
+            )
         if not entry.reason.strip():
             raise IdkitError(f"Entry {number} of {path} gives no reason.")
     return entries

@@ -1,11 +1,25 @@
 """It worked yesterday: what changed between two snapshots, and what did that break?"""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from idkit.chain.agents import SYSTEM
+from idkit.chain.units import units_in
 from idkit.questions.model import Check
 from idkit.questions.result import Result
-from idkit.snapshot.model import Snapshot
+from idkit.rules.finding import Finding
+from idkit.rules.unread import EVIDENCE_MISSING
+from idkit.snapshot.model import EVERYWHERE, Need, Snapshot
+from idkit.snapshot.reads import LISTINGS
 from idkit.trials.diff import Difference, differences
+
+# Without these reads a finding is simply not raised, and nothing unknown takes its place.
+_OPTIONAL = {
+    "network-policy-blocks-agent": "networkpolicies",
+    "webhook-missing": "mutatingwebhookconfigurations",
+    "node-cannot-call-eks-auth": "nodes",
+}
+_LISTING_OF = {listing.kind: what for what, listing in LISTINGS.items()}
 
 
 class Comparison(NamedTuple):
@@ -15,17 +29,44 @@ class Comparison(NamedTuple):
 
 
 def compare(before: Snapshot, after: Snapshot, namespace: str = "") -> Comparison:
-    old, new = (
-        {f.key: f for f in Result(snapshot, Check(namespace=namespace)).findings if f.severity != "info"}
-        for snapshot in (before, after)
-    )
-    came = [
-        Difference(f"new {f.severity}: {f.rule}", f.subject, "", f.message) for key, f in new.items() if key not in old
-    ]
-    went = [Difference(f"gone: {f.rule}", f.subject, f.message, "") for key, f in old.items() if key not in new]
+    old, new = (Result(snapshot, Check(namespace=namespace)) for snapshot in (before, after))
+    came = [Difference(f"new {f.severity}: {f.rule}", f.subject, "", f.message) for f in _only_in(new, old)]
+    stay = {finding.key for finding in new.findings}
+    went = [Difference(f"gone: {f.rule}", f.subject, f.message, "") for f in _only_in(old, new) if f.key not in stay]
     changed = [
         difference
         for difference in differences(before, after)
         if not namespace or difference.subject.startswith((f"{namespace}/", "arn:")) or "/" not in difference.subject
     ]
     return Comparison(before, after, came + went + changed)
+
+
+def _only_in(one: Result, other: Result) -> Iterator[Finding]:
+    """The findings that `other` lacks although it had the evidence to raise them."""
+    shared = {(finding.key, finding.severity) for finding in other.findings}
+    in_doubt = {finding.subject for finding in other.answer.findings if finding.rule == EVIDENCE_MISSING.name}
+    for finding in one.findings:
+        if finding.severity == "info" or (finding.key, finding.severity) in shared:
+            continue
+        if finding.rule == EVIDENCE_MISSING.name or not (finding.subject in in_doubt or _unseen(finding, one, other)):
+            yield finding
+
+
+def _unseen(finding: Finding, one: Result, other: Result) -> bool:
+    """Whether the finding may rest on something that only `one` has read."""
+    here, there = one.snapshot, other.snapshot
+    namespace, _, name = finding.subject.rpartition("/")
+    if finding.rule in ("scp-blocks", "rcp-blocks"):
+        return not here.guardrails.keys() <= there.guardrails.keys()
+    if finding.subject.startswith("arn:"):
+        needs = [Need("nodes"), Need("access-entries"), Need("aws-auth")]
+    else:
+        needs = [Need(what, namespace or EVERYWHERE) for what in ("pods", "serviceaccounts", "associations")]
+        needs += [Need(_OPTIONAL[finding.rule], namespace)] if finding.rule in _OPTIONAL else []
+        needs += [Need("aws-auth")] if finding.subject == f"{SYSTEM}/aws-auth" else []
+        kinds = [unit.kind for unit in units_in(one.evidence, namespace) if unit.name == name and not unit.pods]
+        kinds += [c.kind for c in here.custom.values() if (c.namespace, c.name) == (namespace, name)]
+        needs += [Need(_LISTING_OF[kind], namespace or EVERYWHERE) for kind in kinds if kind in _LISTING_OF]
+    if there.origin.narrowed and not any(unit.name == name for unit in units_in(other.evidence, namespace)):
+        return True
+    return any(here.has_read(need) and not there.has_read(need) for need in needs)

@@ -10,6 +10,8 @@ from idkit.snapshot.model import EVERYWHERE, Need
 from idkit.trials.migration.plan import make_plan
 from idkit.trials.migration.rows import worth_moving
 
+_NOTHING = "No workload has a role of its own to move. To move one off its node's role, name it."
+
 
 def migrate(evidence: Evidence, question: Migrate) -> Answer:
     named = [resolve(evidence, name) for name in question.who]
@@ -26,7 +28,7 @@ def migrate(evidence: Evidence, question: Migrate) -> Answer:
     counts = ", ".join(
         f"{statuses.count(status)} {status}" for status in ("ready", "blocked", "done") if status in statuses
     )
-    sentence = f"Service accounts for Pod Identity: {counts}." if counts else "No workload has an AWS identity to move."
+    sentence = f"Service accounts for Pod Identity: {counts}." if counts else _NOTHING
     if question.clean_up:
         count = sum(bool(row.changes) for row in plan.rows)
         sentence = f"Old wiring to remove for {count} of {len(statuses)} service accounts."

@@ -1,30 +1,53 @@
-"""A snapshot cut down to the evidence that some questions used. The rest counts as not read."""
+"""A snapshot cut down to the evidence that some questions used. The rest counts as not read.
 
-from collections.abc import Iterator
+The workloads that the answers are about are kept. The questions are then asked again of only those, and whatever they
+look up is kept too. A listing that lost members no longer counts as read, unless an answer rests on it.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
-from idkit.chain.agents import AGENT, SYSTEM, daemons
+from idkit.chain.access.mapping import Entrance
+from idkit.chain.callers import identity_policies
+from idkit.chain.controllers import object_routes
+from idkit.chain.controllers.route import subject_of
 from idkit.chain.evidence import Evidence
-from idkit.chain.hosts import host_of, instance_id
+from idkit.chain.hosts import host_of, node_roles
+from idkit.chain.reach import reachable
 from idkit.chain.seats import next_seats
 from idkit.chain.units import Unit, all_units, users_of
+from idkit.chain.walk import from_seat
 from idkit.iam.arn import principal_key
+from idkit.iam.wildcards import matches
 from idkit.problems import IdkitError
-from idkit.questions.check import about_subject
-from idkit.questions.model import Check, Question
-from idkit.questions.result import Result, answer
-from idkit.snapshot.kube import AwsAuth
-from idkit.snapshot.model import Need, Read, Snapshot
+from idkit.questions.check import about_subject, routes_about
+from idkit.questions.model import Check, Migrate, Question, Reach
+from idkit.questions.result import Result, entrance_kept
+from idkit.questions.who import role_named
+from idkit.snapshot.kube import Custom, Workload
+from idkit.snapshot.model import EVERYWHERE, Need, Read, Snapshot
+from idkit.snapshot.reads import LISTINGS
+from idkit.trials.excerpt import only_daemons, with_units
 
 V = TypeVar("V")
 
 _BY_KEY = (
-    *("namespaces", "service_accounts", "settings", "rbac_roles", "associations", "instances", "instance_profiles"),
+    *("namespaces", "service_accounts", "settings", "associations", "instances", "instance_profiles"),
     *("providers", "principals", "policies", "guardrails", "resources", "nodegroups"),
 )
-_DAEMONS = (AGENT, "kube2iam", "kiam", "aws-node", "cilium", "calico-node")
+_COLLECTIONS = {
+    "pods": "pods",
+    "nodes": "nodes",
+    "namespaces": "namespaces",
+    "serviceaccounts": "service_accounts",
+    "networkpolicies": "network_policies",
+    "access-entries": "access_entries",
+}
 _NOTE = {"the rest of the cluster and its accounts": "It was left out when this evidence was shared."}
 
 
@@ -53,106 +76,174 @@ def narrow(snapshot: Snapshot, questions_json: str) -> Snapshot:
         questions = msgspec.json.decode(questions_json or "[]", type=list[Question])
     except msgspec.MsgspecError as error:
         raise IdkitError(f"The notebook's questions can't be read ({error}). Run it again.") from error
-    watched = {name: _Watched(getattr(snapshot, name)) for name in _BY_KEY}
-    evidence = Evidence(snapshot.but(**watched))
-    subjects: set[str] = set()
-    for question in questions:
-        result = Result(snapshot, question)
-        subjects |= set(_subjects(result))
-        if not isinstance(question, Check) or question.who:
-            answer(evidence, question)
-    for subject in subjects:
-        about_subject(evidence, subject)
-    units = [unit for unit in all_units(evidence) if unit.subject in subjects]
-    units = list(dict.fromkeys(units + [u for unit in units for u in _sharing(evidence, unit)]))
-    for unit in units:
-        next_seats(evidence, unit)
-    return _cut(snapshot, evidence, units, subjects, {name: entries.seen for name, entries in watched.items()})
-
-
-def _sharing(evidence: Evidence, unit: Unit) -> list[Unit]:
-    """Workloads with the same wired service account, since a change to it is a change to them."""
-    wired = next_seats(evidence, unit)[0].wiring.mode
-    return users_of(evidence, unit.namespace, unit.service_account) if wired else []
+    results = [Result(snapshot, question) for question in questions]
+    scene = _their_workloads(snapshot, results)
+    cut, asked = _what_is_looked_up(scene, results)
+    cut = _their_entrances(cut, snapshot, [result.answer.entrance for result in results if result.answer.entrance])
+    namespaces = {*Evidence(cut).namespaces, *(account.namespace for account in cut.service_accounts.values())}
+    namespaces |= {question.namespace for question in questions if isinstance(question, Check | Migrate)} - {""}
+    accounts = cut.service_accounts
+    cut = cut.but(
+        origin=replace(snapshot.origin, narrowed=True),
+        notes=snapshot.notes | _NOTE,
+        network_policies={key: p for key, p in snapshot.network_policies.items() if p.namespace in namespaces},
+        sightings={k: s for k, s in snapshot.sightings.items() if f"{s.namespace}/{s.service_account}" in accounts},
+    )
+    return _with_reads(cut, snapshot, asked, namespaces, results)
 
 
 def _subjects(result: Result) -> Iterator[str]:
+    """Of a check of everything, only those with a finding."""
     found = result.answer
     whole = isinstance(result.question, Check) and not result.question.who
     raised = {finding.subject for finding in found.findings if finding.severity != "info"}
     yield from raised
-    routes = [route for route in found.routes if not whole or route.subject in raised]
-    for route in routes:
-        yield from (route.subject, route.serves, *([route.seat.unit.subject] if route.seat else []))
+    yield from (route.subject for route in found.routes if not whole)
     yield from (walk.seat.unit.subject for walk in (*found.walks, *found.reached) if walk.seat)
     yield from (seat.unit.subject for seat in found.seats if not whole)
     yield from (unit.subject for row in (found.plan.rows if found.plan else ()) for unit in row.units)
 
 
-def _cut(
-    snapshot: Snapshot, evidence: Evidence, units: list[Unit], subjects: set[str], seen: dict[str, set[str]]
-) -> Snapshot:
-    pods = [pod for unit in units for pod in unit.pods]
-    nodes = {pod.node for pod in pods}
-    if any(not unit.pods for unit in units) or any(subject.startswith("arn:") for subject in subjects):
-        nodes |= _one_of_each_kind(evidence)
-    helpers = daemons(evidence, *_DAEMONS) if units else []
-    pods += (pod for daemon in helpers for pod in daemon.pods if pod.node in nodes)
-    names = {(unit.namespace, unit.name) for unit in units} | {(d.namespace, d.name) for d in helpers}
-    names |= {(pod.namespace, pod.owner.name) for pod in pods if pod.owner}
-    namespaces = {unit.namespace for unit in units} | {subject.partition("/")[0] for subject in subjects}
-    kept = {name: {k: v for k, v in getattr(snapshot, name).items() if k in keys} for name, keys in seen.items()}
-    instances = {instance_id(snapshot.nodes[name]) for name in nodes if name in snapshot.nodes}
-    asked_about = {i for i in kept["instances"] if not any(instance_id(n) == i for n in snapshot.nodes.values())}
-    kept["instances"] = {key: value for key, value in snapshot.instances.items() if key in instances | asked_about}
-    entered = any(need.what.startswith(("access-", "aws-auth", "clusterrole")) for need in evidence.asked)
-    return snapshot.but(
-        **kept,
-        origin=msgspec.structs.replace(snapshot.origin, narrowed=True),
-        notes=snapshot.notes | _NOTE,
-        reads=_reads(snapshot, evidence, namespaces),
-        pods={f"{pod.namespace}/{pod.name}": pod for pod in pods},
-        workloads={key: w for key, w in snapshot.workloads.items() if (w.namespace, w.name) in names},
+def _their_workloads(snapshot: Snapshot, results: list[Result]) -> Snapshot:
+    """With the nodes that they run on, the daemons there, and the controllers that act for them."""
+    evidence = Evidence(snapshot)
+    subjects = {subject for result in results for subject in _subjects(result)}
+    units = [unit for unit in all_units(evidence) if unit.subject in subjects]
+    units += [user for unit in units for user in _sharing(evidence, unit)]
+    planned = {unit.subject for r in results if r.answer.plan for row in r.answer.plan.rows for unit in row.units}
+    served = {unit.subject for unit in units}
+    # A controller that is merely involved doesn't bring its other tenants along, but one that is to move does.
+    routes = [route for route in object_routes(evidence) if route.subject in subjects or route.serves in served]
+    routes += routes_about(evidence, [unit for unit in units if unit.subject in planned])
+    involved = {name for route in routes for name in (route.serves, route.seat and route.seat.unit.subject)}
+    units += [unit for unit in all_units(evidence) if unit.subject in involved]
+    nodes = {pod.node for unit in units for pod in unit.pods}
+    if any(not unit.pods for unit in units) or not nodes or any(name.startswith("arn:") for name in subjects):
+        nodes |= set({host_of(evidence, name): name for name in snapshot.nodes}.values())
+    helpers = only_daemons(evidence)
+    helpers = helpers.but(pods={key: pod for key, pod in helpers.pods.items() if pod.node in nodes})
+    declaring = {route.subject for route in routes}
+    return with_units(helpers, snapshot, units).but(
         nodes={name: node for name, node in snapshot.nodes.items() if name in nodes},
-        network_policies={key: p for key, p in snapshot.network_policies.items() if p.namespace in namespaces},
-        custom={
-            key: c for key, c in snapshot.custom.items() if _wanted(c.kind, c.namespace, c.name, subjects, namespaces)
-        },
-        access_entries={k: e for k, e in snapshot.access_entries.items() if principal_key(k) in seen["principals"]},
-        sightings={key: s for key, s in snapshot.sightings.items() if s.namespace in namespaces},
-        bindings=snapshot.bindings if entered and seen["rbac_roles"] else {},
-        aws_auth=_rows(snapshot, seen["principals"]),
+        custom={key: custom for key, custom in snapshot.custom.items() if _is_needed(custom, declaring)},
     )
 
 
-def _one_of_each_kind(evidence: Evidence) -> set[str]:
-    return set({host_of(evidence, name): name for name in evidence.snapshot.nodes}.values())
+def _sharing(evidence: Evidence, unit: Unit) -> list[Unit]:
+    """Workloads with the same service account, since a role given to it is given to them."""
+    alone = unit.service_account == "default" and not next_seats(evidence, unit)[0].wiring.mode
+    return [] if alone else users_of(evidence, unit.namespace, unit.service_account)
 
 
-def _wanted(kind: str, namespace: str, name: str, subjects: set[str], namespaces: set[str]) -> bool:
-    if kind.endswith("TriggerAuthentication") or kind == "EC2NodeClass":
-        return not namespace or namespace in namespaces
-    return (f"{namespace}/{name}" if namespace else name) in subjects
+def _is_needed(custom: Custom, declaring: set[str]) -> bool:
+    if custom.kind.endswith("TriggerAuthentication"):
+        return any(not custom.namespace or subject.startswith(f"{custom.namespace}/") for subject in declaring)
+    return custom.kind == "EC2NodeClass" or subject_of(custom) in declaring
 
 
-def _rows(snapshot: Snapshot, principals: set[str]) -> AwsAuth | None:
-    auth = snapshot.aws_auth
-    if auth is None:
-        return None
-    roles, users = (
-        tuple(row for row in rows if principal_key(row.arn) in principals) for rows in (auth.roles, auth.users)
+def _what_is_looked_up(scene: Snapshot, results: list[Result]) -> tuple[Snapshot, dict[Need, bool]]:
+    """The scene with only the records that the questions look up, and the reads that they ask for."""
+    watched = {name: _Watched(getattr(scene, name)) for name in _BY_KEY}
+    evidence = Evidence(scene.but(**watched))
+    roles = set(node_roles(evidence))
+    asked: dict[Need, bool] = {}
+    for result in results:
+        # These try every role that trusts the account. Only those that they reach are evidence.
+        searches = isinstance(result.question, Migrate | Reach)
+        seen = evidence.snapshot.but(principals=scene.principals) if searches else evidence.snapshot
+        asked |= Result(seen, result.question).evidence.asked
+        roles.update(_roles_reached(result) if searches else ())
+    for role in sorted(roles):
+        identity_policies(evidence, role)
+    for unit in all_units(evidence):
+        about_subject(evidence, unit.subject)
+        evidence.service_account(unit.namespace, unit.name)  # the name that a fix would give its new one
+    trusts = json.dumps([scene.principals[key].trust for key in watched["principals"].seen if key in scene.principals])
+    for namespace, name in re.findall(r'"system:serviceaccount:([^:"]+):([^:"]+)"', trusts):
+        watched["service_accounts"].seen.add(f"{namespace}/{name}")
+    # So no service account that is kept can seem to lack its association.
+    watched["associations"].seen |= watched["service_accounts"].seen
+    kept = {name: {k: v for k, v in entries.items() if k in entries.seen} for name, entries in watched.items()}
+    return scene.but(**kept), asked | evidence.asked
+
+
+def _roles_reached(result: Result) -> Iterator[str]:
+    found = result.answer
+    walks = list(found.reached)
+    for row in found.plan.rows if found.plan else ():
+        walks += reachable(from_seat(row.seat))
+    yield from (hop.role for walk in walks for hop in walk.hops)
+    if isinstance(result.question, Reach) and result.question.role:
+        yield role_named(result.evidence, result.question.role)
+
+
+def _their_entrances(cut: Snapshot, whole: Snapshot, entrances: list[Entrance]) -> Snapshot:
+    """How the nodes, and the principals that were asked about, get into the cluster."""
+    keys = {principal_key(arn) for arn in (*node_roles(Evidence(cut)), *(e.caller.arn for e in entrances))}
+    names = [name for entrance in entrances for name in (entrance.username, *entrance.groups)]
+    bindings = {
+        key: binding
+        for key, binding in whole.bindings.items()
+        if any(matches(name, subject.name) for name in names for subject in binding.subjects)
+    }
+    bound = {f"{b.namespace if b.role_kind == 'Role' else ''}/{b.role_name}" for b in bindings.values()}
+    auth = whole.aws_auth
+    if auth:
+        roles, users = ([r for r in rows if principal_key(r.arn) in keys] for rows in (auth.roles, auth.users))
+        auth = replace(auth, roles=tuple(roles), users=tuple(users))
+    return cut.but(
+        access_entries={arn: entry for arn, entry in whole.access_entries.items() if principal_key(arn) in keys},
+        bindings=bindings,
+        rbac_roles={key: role for key, role in whole.rbac_roles.items() if key in bound},
+        aws_auth=auth,
+        reads={entrance_kept(entrance).key: Read() for entrance in entrances},
     )
-    return msgspec.structs.replace(auth, roles=roles, users=users)
 
 
-def _reads(snapshot: Snapshot, evidence: Evidence, namespaces: set[str]) -> dict[str, Read]:
-    """Only the reads that were asked for, so that nothing that was cut away can pass for absent."""
-    reads = {}
-    for need, there in evidence.asked.items():
-        if need.what not in ("iam-roles", "iam-users") and (read := Read() if there else snapshot.outcome(need)):
+def _with_reads(
+    cut: Snapshot, whole: Snapshot, asked: dict[Need, bool], namespaces: set[str], results: list[Result]
+) -> Snapshot:
+    reads = dict(cut.reads)
+    for need, there in asked.items():
+        if need.what not in ("iam-roles", "iam-users") and (read := Read() if there else whole.outcome(need)):
             reads[need.key] = read
-    for namespace in (*namespaces, SYSTEM):
-        for what in ("pods", "daemonsets") if namespace == SYSTEM else ("pods",):
-            if snapshot.has_read(Need(what, namespace)):
-                reads[Need(what, namespace).key] = Read()
-    return reads
+    # These listings were cut by namespace, so each one that is left speaks for itself.
+    for what in ("pods", "serviceaccounts", "associations"):
+        if whole.has_read(Need(what)):
+            reads.pop(Need(what).key, None)
+        reads |= {Need(what, name).key: Read() for name in sorted(namespaces) if whole.has_read(Need(what, name))}
+    reads |= {Need("pods").key: Read()} if whole.has_read(Need("pods")) else {}
+    needs = [Need(*key.split(" ", 1)) for key, read in reads.items() if read.outcome == "ok"]
+    doubtful = [need for need in needs if _members(cut, need) < _members(whole, need)]
+    wanted = _outcomes(cut.but(reads=reads), results)
+    for group in _all_then_each(doubtful):
+        fewer = {key: read for key, read in reads.items() if key not in {need.key for need in group}}
+        if fewer != reads and _outcomes(cut.but(reads=fewer), results) == wanted:
+            reads = fewer
+    return cut.but(reads=reads)
+
+
+def _all_then_each(needs: list[Need]) -> Iterator[list[Need]]:
+    """Groups to try doing without: all, then each kind's cluster-wide listing, then each kind's others."""
+    yield needs
+    yield from ([need] for need in needs if need.scope == EVERYWHERE)
+    for what in dict.fromkeys(need.what for need in needs):
+        yield [need for need in needs if need.what == what and need.scope != EVERYWHERE]
+
+
+def _members(snapshot: Snapshot, need: Need) -> int:
+    """How many objects this listing holds. Nothing for a read that is no listing."""
+    records: list[Any] = []
+    if need.what in _COLLECTIONS:
+        records = list(getattr(snapshot, _COLLECTIONS[need.what]).values())
+    elif listing := LISTINGS.get(need.what):
+        objects: list[Workload | Custom] = [*snapshot.workloads.values(), *snapshot.custom.values()]
+        records = [record for record in objects if record.kind == listing.kind]
+    return sum(need.scope == EVERYWHERE or record.namespace == need.scope for record in records)
+
+
+def _outcomes(snapshot: Snapshot, results: Sequence[Result]) -> list[object]:
+    """What the questions say of this snapshot."""
+    again = [Result(snapshot, result.question) for result in results]
+    findings = [(f.key, f.severity, f.message) for result in again for f in result.findings]
+    return [findings, [row.status for result in again if result.answer.plan for row in result.answer.plan.rows]]

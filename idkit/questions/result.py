@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
+from idkit.chain.access.mapping import Entrance
 from idkit.chain.evidence import Evidence
+from idkit.iam.arn import without_path
 from idkit.questions import follow
 from idkit.questions import model as q
 from idkit.questions.accepted import Accepted, with_accepted
@@ -16,14 +18,16 @@ from idkit.questions.migrate import migrate
 from idkit.questions.reach import reach
 from idkit.questions.set_up import set_up
 from idkit.rules.finding import SEVERITIES, Finding, distinct
-from idkit.rules.unread import once_for_each_layer
-from idkit.snapshot.model import Snapshot
+from idkit.rules.unread import once_for_each_layer, unread
+from idkit.snapshot.model import Need, Snapshot
 from idkit.trials.fixes import Trial, try_fix
 
 Verdict = Literal["ok", "broken", "unknown"]
 
 MOST_FIXES = 30
 _MOST_PASSES = 4
+_BY_ABSENCE = ("principal-not-mapped", "rbac-denied")
+_OF_THE_STATE = ("trust-", "permission-", "explicit-", "boundary-", "tag-")
 _ANSWERS: dict[type, Callable[[Evidence, Any], q.Answer]] = {
     q.Check: check,
     q.Assume: follow.assume,
@@ -37,7 +41,27 @@ _ANSWERS: dict[type, Callable[[Evidence, Any], q.Answer]] = {
 
 
 def answer(evidence: Evidence, question: q.Question) -> q.Answer:
-    return _ANSWERS[type(question)](evidence, question)
+    found = _ANSWERS[type(question)](evidence, question)
+    if evidence.snapshot.origin.narrowed:
+        _doubt_what_was_cut_away(evidence, question, found)
+    return found
+
+
+def entrance_kept(entrance: Entrance) -> Need:
+    """The read by which a narrowed snapshot says that it holds all of this principal's mappings and bindings."""
+    return Need("access-entry", without_path(entrance.caller.arn))
+
+
+def _doubt_what_was_cut_away(evidence: Evidence, question: q.Question, found: q.Answer) -> None:
+    if found.entrance and not evidence.snapshot.has_read(entrance_kept(found.entrance)):
+        doubt = f"what `{found.entrance.caller.name}` may do in the cluster"
+        found.findings = [
+            unread(evidence, f.subject, doubt, [Need("access-entries")]) if f.rule in _BY_ABSENCE else f
+            for f in found.findings
+        ]
+    namespace = question.namespace if isinstance(question, q.Check) and not question.who else ""
+    if namespace and namespace not in evidence.namespaces and not evidence.has(Need("associations", namespace)):
+        found.findings.append(unread(evidence, "pods", f"what runs in `{namespace}`", [Need("pods", namespace)]))
 
 
 class Result:
@@ -48,11 +72,10 @@ class Result:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        found = self.answer.findings
-        place = {id(finding): number for number, finding in enumerate(found)}
-        kept = sorted(distinct(found), key=lambda finding: place[id(finding)])
+        found, ranked = self.answer.findings, self.answer.ranked
+        # A ranked answer keeps its order, and may hold one rule for one subject once for each error.
+        kept = list({(f.key, f.message): f for f in found}.values()) if ranked else distinct(found)
         kept = once_for_each_layer(with_accepted(kept, self._accepted, datetime.date.today()))
-        ranked = self.answer.ranked
         return sorted(kept, key=lambda f: f.severity == "info" if ranked else SEVERITIES.index(f.severity))
 
     @property
@@ -83,18 +106,20 @@ class Result:
             return self.answer.plan.after
         result = self
         for _ in range(_MOST_PASSES):
-            snapshot = result.snapshot
+            evidence = Evidence(result.snapshot)
             for subject in result.fixable:
-                trial = result._try(Evidence(snapshot), subject)
-                snapshot = trial.after if trial and trial.harmless else snapshot
-            if snapshot is result.snapshot:
+                trial = result._try(evidence, subject)
+                evidence = Evidence(trial.after) if trial and trial.harmless else evidence
+            if evidence.snapshot is result.snapshot:
                 break
-            result = Result(snapshot, self.question, self._accepted)
+            result = Result(evidence.snapshot, self.question, self._accepted)
         return result.snapshot
 
     def _try(self, before: Evidence, subject: str) -> Trial | None:
+        local = isinstance(self.question, q.Check) and not self.question.who
+
         def judge(evidence: Evidence) -> list[Finding]:
-            if isinstance(self.question, q.Check) and not self.question.who:
+            if local:
                 return about_subject(evidence, subject)
             found = [finding for finding in answer(evidence, self.question).findings if finding.subject == subject]
             if isinstance(self.question, q.Check):
@@ -105,7 +130,4 @@ class Result:
                 return found + [finding for finding in about_subject(evidence, subject) if finding.severity == "error"]
             return found
 
-        return try_fix(before, subject, judge)
-
-
-_OF_THE_STATE = ("trust-", "permission-", "explicit-", "boundary-", "tag-")
+        return try_fix(before, subject, judge, local)

@@ -14,7 +14,7 @@ from idkit.changes.model import Attachment, Change, ProviderEdit
 from idkit.changes.order import ordered
 from idkit.changes.trust import grant, irsa_statement, new_role
 from idkit.changes.wiring import annotate, free_role_arn, own_service_account, restart, role_name_for
-from idkit.iam.arn import account_of, is_role_arn, name_of
+from idkit.iam.arn import account_of, is_role_arn, name_of, without_path
 from idkit.problems import IdkitError
 from idkit.questions.model import Answer, SetUp, Task
 from idkit.questions.who import resolve, role_named
@@ -118,7 +118,8 @@ def _trust(seat: Seat, hop: Hop) -> Task:
         statement = irsa_statement(evidence, hop.role, *hop.service_account, hop.audience)
         return Task(*step, False, f"The role `{name}` doesn't exist yet.", (new_role(hop.role, statement),))
     # The provider has its own step.
-    alone = replace(hop, fault="" if hop.target else hop.fault, needs=[n for n in hop.needs if n.what != "provider"])
+    fault = hop.fault if hop.fault in ("missing", "malformed") else ""
+    alone = replace(hop, fault=fault, needs=[need for need in hop.needs if need.what != "provider"])
     findings = tuple(f for f in judge_hop(scene_of(seat), alone) if f.severity in ("error", "unknown"))
     if not findings:
         return Task(*step, True, f"`{name}` trusts service account `{'/'.join(hop.service_account)}`.")
@@ -127,11 +128,11 @@ def _trust(seat: Seat, hop: Hop) -> Task:
 
 def _permissions(seat: Seat, hop: Hop, question: SetUp) -> Task:
     evidence, step, role = seat.evidence, ("permissions", "Permissions"), hop.target
-    if role is None and hop.fault:
+    if hop.fault == "missing":
         return Task(*step, False, "The role comes first.")
     if role is None or role.attached is None or role.inline is None:
         identity_policies(evidence, hop.role)
-        return _unknown(seat, *step, "what the role allows", Need("permissions", hop.role))
+        return _unknown(seat, *step, "what the role allows", Need("permissions", without_path(hop.role)))
     policy = question.policy
     if policy and not policy.startswith("arn:"):
         known = (arn for arn in evidence.snapshot.policies if name_of(arn) == policy)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from idkit.chain.evidence import Evidence
-from idkit.chain.seats import next_seats, running_seats
+from idkit.chain.seats import Seat, next_seats, running_seats
 from idkit.chain.units import all_units
 from idkit.iam.arn import account_of, without_path
 from idkit.iam.document import statements, texts
@@ -25,6 +25,7 @@ class Difference(NamedTuple):
 class _Fact(NamedTuple):
     values: frozenset[str]
     absent_if: tuple[Need, ...]  # any of these reads shows that a snapshot without the fact really lacks it
+    about: str = ""  # shown beside "exists", and not compared
 
 
 def differences(before: Snapshot, after: Snapshot) -> list[Difference]:
@@ -33,11 +34,15 @@ def differences(before: Snapshot, after: Snapshot) -> list[Difference]:
     for key in sorted(old.keys() | new.keys()):
         fact = old.get(key) or new[key]
         silent = [snapshot for snapshot, facts in ((before, old), (after, new)) if key not in facts]
-        if all(any(map(snapshot.has_read, fact.absent_if)) for snapshot in silent):
+        if all(any(map(s.has_read, fact.absent_if)) and not s.origin.narrowed for s in silent):
             was, now = (facts[key].values if key in facts else frozenset() for facts in (old, new))
             if was != now:
-                found.append(Difference(*key, "\n".join(sorted(was - now)), "\n".join(sorted(now - was))))
+                found.append(Difference(*key, _shown(was - now, fact.about), _shown(now - was, fact.about)))
     return found
+
+
+def _shown(values: frozenset[str], about: str) -> str:
+    return "\n".join(f"{value}, with {about}" if about else value for value in sorted(values))
 
 
 def _canonical(value: Any) -> Any:
@@ -58,12 +63,16 @@ def _fact(values: Any, *absent_if: Need) -> _Fact:
 
 def _facts(snapshot: Snapshot) -> Iterator[tuple[tuple[str, str], _Fact]]:
     yield from _iam_facts(snapshot)
+    yield from _identities(snapshot)
     for key, account in snapshot.service_accounts.items():
         pairs = (f"{name}: {value}" for name, value in account.annotations.items())
         yield ("annotations", key), _fact(pairs, Need("serviceaccounts", account.namespace))
     for key, link in snapshot.associations.items():
         parts = [link.role, link.target_role and f"target {link.target_role}", link.tags_disabled and "no session tags"]
-        yield ("association", key), _fact(["exists"], Need("associations", link.namespace))
+        yield (
+            ("association", key),
+            _fact(["exists"], Need("associations", link.namespace))._replace(about=link.role or ""),
+        )
         if link.role is not None:
             yield ("association's roles", key), _fact([*parts, *_lines(link.policy, "session policy: ")])
     for arn, entry in snapshot.access_entries.items():
@@ -71,7 +80,10 @@ def _facts(snapshot: Snapshot) -> Iterator[tuple[tuple[str, str], _Fact]]:
         yield ("access entry", arn), _fact(["exists"], Need("access-entries"))
         if entry.type is not None and entry.policies is not None:
             yield ("access entry's rights", arn), _fact([entry.type, *entry.groups, *policies])
-    if auth := snapshot.aws_auth:
+    if snapshot.cluster:
+        mode, issuer = snapshot.cluster.authentication_mode, snapshot.cluster.issuer
+        yield from ((("cluster", name), _fact([v])) for name, v in (("authentication", mode), ("issuer", issuer)) if v)
+    if (auth := snapshot.aws_auth) and not snapshot.origin.narrowed:
         rows = (f"{row.arn} as {row.username} in {', '.join(row.groups)}" for row in (*auth.roles, *auth.users))
         yield (
             ("aws-auth", "kube-system/aws-auth"),
@@ -79,22 +91,29 @@ def _facts(snapshot: Snapshot) -> Iterator[tuple[tuple[str, str], _Fact]]:
         )
     for name in snapshot.addons:
         yield ("add-on", name), _fact(["installed"], Need("addons"))
+
+
+def _identities(snapshot: Snapshot) -> Iterator[tuple[tuple[str, str], _Fact]]:
     evidence = Evidence(snapshot)
     for unit in all_units(evidence):
         seats = running_seats(evidence, unit) or next_seats(evidence, unit)
+        kind = "identity" if unit.pods else "next pod's identity"
         for name in {seat.container.name for seat in seats}:
             own = [seat for seat in seats if seat.container.name == name]
-            if not any(seat.credentials.needs for seat in own):
-                yield ("identity", f"{unit.subject}/{name}"), _fact(map(identity_words, own))
+            if all(map(_is_known, own)):
+                yield (kind, f"{unit.subject}/{name}"), _fact(map(identity_words, own))
+
+
+def _is_known(seat: Seat) -> bool:
+    credentials = seat.credentials
+    return not credentials.needs and credentials.source != "unknown" and (seat.running or not seat.wiring.needs)
 
 
 def _iam_facts(snapshot: Snapshot) -> Iterator[tuple[tuple[str, str], _Fact]]:
     for principal in snapshot.principals.values():
         arn = principal.arn
-        yield (
-            ("principal", arn),
-            _fact(["exists"], Need("iam-roles", account_of(arn)), Need("principal", without_path(arn))),
-        )
+        listing = Need("iam-roles" if ":role/" in arn else "iam-users", account_of(arn))
+        yield ("principal", arn), _fact(["exists"], listing, Need("principal", without_path(arn)))
         if principal.id:
             yield ("id", arn), _fact([principal.id])
         if principal.trust is not None:
@@ -111,8 +130,10 @@ def _iam_facts(snapshot: Snapshot) -> Iterator[tuple[tuple[str, str], _Fact]]:
             yield ("audiences", arn), _fact(provider.audiences)
     for account, guardrails in snapshot.guardrails.items():
         levels = (*(guardrails.scps or ()), *(guardrails.rcps or ()))
-        lines = [line for level in levels for policy in level for line in _lines(policy.document, f"{policy.name}: ")]
-        yield ("SCPs and RCPs", account), _fact(lines)
+        policies = [policy for level in levels for policy in level]
+        yield from ((("SCP or RCP", f"{account}: {p.name}"), _fact(_lines(p.document))) for p in policies)
+        if guardrails.complete:  # dumps may hold only some of them
+            yield ("SCPs and RCPs in force", account), _fact(policy.name for policy in policies)
     for arn, resource in snapshot.resources.items():
         if resource.policy is not None:
             yield ("resource policy", arn), _fact(_lines(resource.policy))

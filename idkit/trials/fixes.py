@@ -5,15 +5,19 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from idkit.chain.controllers import object_routes
 from idkit.chain.evidence import Evidence
+from idkit.chain.units import find_unit, units_in
 from idkit.changes.apply import apply
-from idkit.changes.model import Change, TrustEdit
+from idkit.changes.model import Change, Restart, TemplateEdit, TrustEdit
 from idkit.changes.order import ordered
 from idkit.changes.printing import describe
 from idkit.iam.document import size
 from idkit.rules.finding import Finding, distinct
+from idkit.snapshot.kube import Pod
 from idkit.snapshot.model import Need, Snapshot
 from idkit.trials.effects import Effects, effects_of
+from idkit.trials.excerpt import only_daemons, with_units
 
 Judge = Callable[[Evidence], list[Finding]]
 
@@ -39,7 +43,7 @@ class Trial:
 
 
 def mend(snapshot: Snapshot, judge: Judge, most: int = _MOST_ROUNDS) -> tuple[list[Change], list[Finding], Snapshot]:
-    """Apply the first finding's changes and ask again. Gives the changes, the findings behind them, and the end state."""
+    """Apply the first finding's changes, and ask again. Gives the changes, their findings, and the end state."""
     changes: list[Change] = []
     behind: list[Finding] = []
     for _ in range(most):
@@ -53,19 +57,33 @@ def mend(snapshot: Snapshot, judge: Judge, most: int = _MOST_ROUNDS) -> tuple[li
     return changes, behind, snapshot
 
 
-def try_fix(before: Evidence, subject: str, judge: Judge) -> Trial | None:
-    """`judge` gives the subject's findings. `before` is only for this, since a trial's reads are nobody's gaps."""
-    made, behind, _ = mend(before.snapshot, judge)
-    # What is printed is the merged list, so that is what gets tried.
+def try_fix(before: Evidence, subject: str, judge: Judge, local: bool = False) -> Trial | None:
+    """`judge` gives the subject's findings, and with `local` it looks at nothing but that subject.
+
+    `before` is only for trials, since their reads are nobody's gaps.
+    """
+    made, behind, _ = mend(_around(before, subject) if local else before.snapshot, judge)
+    # What is printed is the merged list, so that is what gets tried, and on the whole snapshot.
     changes = ordered(made)
     return try_changes(before, subject, changes, judge, behind) if changes else None
+
+
+def _around(evidence: Evidence, subject: str) -> Snapshot:
+    """The namespaces of the subject, and of the controllers and service accounts that act for it."""
+    namespaces = {subject.partition("/")[0]}
+    for route in object_routes(evidence):
+        if route.subject == subject:
+            namespaces |= {route.seat.namespace} if route.seat else set()
+            namespaces |= {hop.service_account[0] for hop in route.walk.hops} if route.walk else set()
+    units = (unit for namespace in sorted(namespaces) for unit in units_in(evidence, namespace))
+    return with_units(only_daemons(evidence), evidence.snapshot, units)
 
 
 def try_changes(
     before: Evidence, subject: str, changes: tuple[Change, ...], judge: Judge, behind: Sequence[Finding]
 ) -> Trial:
     """`behind` are the findings that the changes came from."""
-    after = Evidence(simulated(before.snapshot, changes))
+    after = Evidence(simulated(before, changes))
     left = tuple(finding for finding in distinct(judge(after)) if finding.severity != "info")
     still = {(finding.key, finding.message) for finding in left}
     gone = tuple(f for f in distinct(judge(before)) if f.severity != "info" and (f.key, f.message) not in still)
@@ -76,10 +94,25 @@ def try_changes(
     return Trial(subject, changes, after.snapshot, gone, left, effects, admissions, needs)
 
 
-def simulated(snapshot: Snapshot, changes: Sequence[Change]) -> Snapshot:
+def simulated(evidence: Evidence, changes: Sequence[Change]) -> Snapshot:
     """The changed copy, marked so that nobody takes it for the cluster."""
-    steps = (*snapshot.origin.simulated, *map(describe, changes))
-    return apply(snapshot, changes).but(origin=replace(snapshot.origin, simulated=steps))
+    origin = evidence.snapshot.origin
+    steps = (*origin.simulated, *map(describe, changes))
+    return _applied(evidence, changes).but(origin=replace(origin, simulated=steps))
+
+
+def _applied(evidence: Evidence, changes: Sequence[Change]) -> Snapshot:
+    """As `apply`, but each workload's pods are recreated apart, and join the rest once."""
+    snapshot = evidence.snapshot
+    recreated: dict[str, Pod] = {}
+    for change in changes:
+        if not isinstance(change, TemplateEdit | Restart):
+            snapshot = apply(snapshot, [change])
+        elif unit := find_unit(evidence, change.target.namespace, change.target.kind, change.target.name):
+            alone = apply(with_units(snapshot.but(pods={}, workloads={}), snapshot, [unit]), [change])
+            recreated |= alone.pods if isinstance(change, Restart) or change.target.rolls else {}
+            snapshot = snapshot.plus(workloads=alone.workloads) if isinstance(change, TemplateEdit) else snapshot
+    return snapshot.plus(pods=recreated)
 
 
 def oversized(changes: Sequence[Change]) -> list[tuple[str, int]]:

@@ -1,4 +1,4 @@
-"""From the session in an error to the role, the node and the workloads behind it."""
+"""From the session in an error to the role, the controller and the workloads behind it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,11 +7,11 @@ from idkit.chain.controllers import object_routes
 from idkit.chain.controllers.route import Route
 from idkit.chain.controllers.settings import setting_routes
 from idkit.chain.evidence import Evidence
-from idkit.chain.hosts import instance_id
 from idkit.chain.seats import Seat, next_seats, running_seats
 from idkit.chain.units import Unit, all_units
 from idkit.chain.walk import Walk, from_seat
 from idkit.iam.arn import parse_arn, principal_key
+from idkit.questions.explain.case import Case
 
 
 def complete(evidence: Evidence, text: str | None) -> str | None:
@@ -25,17 +25,11 @@ def complete(evidence: Evidence, text: str | None) -> str | None:
     return str(arn._replace(account=account))
 
 
-def node_behind(evidence: Evidence, session: str) -> str:
-    return next(
-        (node.name for node in evidence.snapshot.nodes.values() if session and instance_id(node) == session), ""
-    )
-
-
 def seats_of(evidence: Evidence, units: list[Unit]) -> list[Seat]:
     return [seat for unit in units for seat in running_seats(evidence, unit) or next_seats(evidence, unit)]
 
 
-def routes_of(evidence: Evidence, units: list[Unit] | None = None) -> Iterator[Route]:
+def _routes_of(evidence: Evidence, units: list[Unit] | None = None) -> Iterator[Route]:
     """Every declared route, or with `units` those that they take or that are taken for them."""
     subjects = {unit.subject for unit in units or ()}
     for route in object_routes(evidence):
@@ -46,7 +40,19 @@ def routes_of(evidence: Evidence, units: list[Unit] | None = None) -> Iterator[R
             yield from setting_routes(seat)
 
 
-def up_to(walk: Walk, role: str) -> Walk | None:
+def route_behind(case: Case, principal: str) -> Route | None:
+    """The controller's route that makes this very request."""
+    key, action, resource = principal_key(principal), (case.error.action or "").lower(), case.error.resource
+    for route in _routes_of(case.evidence, case.units or None):
+        hops, calls = (route.walk.hops, route.walk.calls) if route.walk else ((), ())
+        assumes = [hop.role for hop in hops if hop.caller and principal_key(hop.caller.arn) == key]
+        asks = ((c.action.name.lower(), c.action.resource) for c in calls if principal_key(c.caller.arn) == key)
+        if (action.startswith("sts:") and resource in assumes) or (action, resource) in asks:
+            return route
+    return None
+
+
+def _up_to(walk: Walk, role: str) -> Walk | None:
     """The part of the walk that ends in this role."""
     key = principal_key(role)
     for count in range(len(walk.hops), -1, -1):
@@ -60,5 +66,5 @@ def up_to(walk: Walk, role: str) -> Walk | None:
 def walks_into(evidence: Evidence, units: list[Unit], role: str) -> list[Walk]:
     """Each way in which these workloads come to hold the role."""
     walks = [from_seat(seat) for seat in seats_of(evidence, units)]
-    walks += [route.walk for route in routes_of(evidence, units) if route.walk]
-    return [part for walk in walks if (part := up_to(walk, role))]
+    walks += [route.walk for route in _routes_of(evidence, units) if route.walk]
+    return [part for walk in walks if (part := _up_to(walk, role))]

@@ -1,130 +1,131 @@
 """Errors that name no denied request: look for the findings that would cause one of their kind."""
 
-import re
+from dataclasses import replace
+from typing import NamedTuple
 
-from idkit.chain.evidence import Evidence
-from idkit.errors import LoggedError
+from idkit.chain.seats import running_seats
+from idkit.chain.walk import from_principal
 from idkit.iam.arn import parse_arn
-from idkit.iam.wildcards import matches
 from idkit.questions.check import check
-from idkit.questions.explain.dates import dates_of
-from idkit.questions.explain.text import not_reproduced, text_alone
-from idkit.questions.follow import access
-from idkit.questions.model import Access, Answer, Check
-from idkit.questions.who import Who
-from idkit.rules.finding import Finding, distinct
+from idkit.questions.explain.behind import complete
+from idkit.questions.explain.case import Case, only
+from idkit.questions.explain.replay import would_allow
+from idkit.questions.explain.text import ABOUT_KEYS, ONLY_IN_THE_TEXT, not_reproduced, rule_of, text_alone
+from idkit.questions.model import Answer, Check
+from idkit.rules.finding import Finding
+from idkit.rules.wiring import KEYS_WIN
+
+
+class _Causes(NamedTuple):
+    rules: tuple[str, ...]
+    source: str = ""  # the credential source that the findings must be about
+
 
 _TRUST = (
-    *("trust-condition-mismatch", "trust-principal-mismatch", "trust-action-missing", "role-missing", "explicit-deny"),
-    *("rcp-blocks", "pod-stale-identity"),
+    *("trust-condition-mismatch", "trust-principal-mismatch", "trust-action-missing", "role-missing"),
+    *("explicit-deny", "rcp-blocks", "pod-stale-identity"),
 )
 _WIRING = (
     *("pod-not-injected", "env-half-set", "annotation-misplaced", "webhook-missing", "token-volume-wrong"),
-    *("service-account-mismatch", "kube2iam-absent", "kube2iam-bypassed", "no-credentials", "pod-stale-identity"),
+    *("kube2iam-absent", "kube2iam-bypassed", "kube2iam-refuses", "no-credentials", "pod-stale-identity"),
 )
 _AGENT = ("agent-missing", "pod-identity-unsupported", "proxy-hides-agent", "network-policy-blocks-agent")
-_CAUSES = {  # the kind of error → the rules that lead to it, and the credential source that they must be about
-    "web-identity-denied": (_TRUST, "irsa"),
-    "pod-identity-denied": ((*_TRUST, "tag-session-missing", "node-cannot-call-eks-auth"), "pod-identity"),
-    "association-missing": (("pod-stale-identity", "association-missing"), "pod-identity"),
-    "agent-unreachable": (_AGENT, ""),
-    "no-credentials": ((*_WIRING, *_AGENT, "controller-no-credentials"), ""),
-    "token-unreadable": (("token-volume-wrong",), ""),
-    "keys-invalid": (("static-keys-win",), ""),
-    "credentials-expired": (("static-keys-win",), ""),
+_CAUSES = {  # any other kind of error is the name of the one rule that causes it
+    "web-identity-denied": _Causes(_TRUST, "irsa"),
+    "pod-identity-denied": _Causes(
+        (*_TRUST, "trust-principal-deleted", "tag-session-missing", "permission-missing"), "pod-identity"
+    ),
+    "association-missing": _Causes(("pod-stale-identity", "association-missing"), "pod-identity"),
+    "agent-unreachable": _Causes(_AGENT),
+    "no-credentials": _Causes((*_WIRING, *_AGENT, "controller-no-credentials")),
+    "token-unreadable": _Causes(("token-volume-wrong",)),
+    "role-arn-malformed": _Causes(("role-arn-malformed", "pod-stale-identity")),
 }
-_IN_THE_IMAGE = ("sdk-", "token-expired", "sts-", "region-", "session-tags-", "oidc-thumbprint", "kms-")
+# These errors show only that no credentials came, so any break in a named workload's chain may be behind them.
+_VAGUE = ("web-identity-denied", "pod-identity-denied", "agent-unreachable", "no-credentials")
+_UNSEEN = "idkit can't see inside the image, or another cluster that the error may come from."
 
 
-def explain_kind(evidence: Evidence, error: LoggedError, who: Who | None, answer: Answer) -> None:
-    if error.kind.startswith("cluster-"):
-        _cluster(evidence, error, who, answer)
-        return
-    name = who.name if who else _named_in(evidence, error)
-    if error.kind.startswith(_IN_THE_IMAGE):
-        answer.findings.append(text_alone(error, name, ""))
-        return
-    checked = check(evidence, Check(name))
-    answer.walks += checked.walks
-    answer.dates += (date for walk in checked.walks for date in dates_of(error, walk))
-    rules, source = _CAUSES.get(error.kind, ((error.kind,), ""))
-    fitting = [f for f in distinct(checked.findings) if f.rule in rules and _about(checked, f, source)]
-    role = error.details.get("role") or error.resource
-    causes = [finding for finding in fitting if finding.role == role] or fitting
-    if any(cause.severity != "warning" for cause in causes):
-        answer.findings += causes
-        return
-    doubts = [finding for finding in checked.findings if finding.severity == "unknown"]
-    wired_well = who and checked.walks and checked.walks[0].hops and checked.walks[0].works
-    if (error.rule or error.kind not in _CAUSES or causes or error.kind.startswith(("keys-", "credentials-"))) and not (
-        wired_well and error.kind == "no-credentials"
-    ):
-        answer.findings += [text_alone(error, name, ""), *causes]
-    elif doubts:
-        answer.findings += doubts
-    else:
-        unseen = f"{error.advice} idkit can't see inside the image, or another cluster that the error may come from."
-        answer.findings.append(
-            not_reproduced(error, name or "the cluster", "Nothing in the evidence would cause that.", unseen)
-        )
+def explain_kind(case: Case) -> list[Finding]:
+    error, name = case.error, _workload(case)
+    if error.kind in ONLY_IN_THE_TEXT:
+        return [text_alone(error, name)]
+    checked = check(case.evidence, Check(name))
+    for walk in checked.walks:
+        case.show(walk)
+    if error.kind in ABOUT_KEYS:
+        return _bad_keys(case, name, checked)
+    causes = _causes(case, checked)
+    if name and not only(causes, "error") and error.kind in _VAGUE:
+        causes = only(checked.findings, "error") or causes
+    if only(causes, "error"):
+        hints = only(checked.findings, "warning") if name else []
+        return [*only(causes, "error"), *(hint for hint in hints if hint.rule == "service-account-mismatch")]
+    doubts = only(causes, "unknown") or only(checked.findings, "unknown")
+    if rule_of(error) and not _contradicted(case, name, checked):
+        return [text_alone(error, name), *(doubts if name else []), *only(causes, "warning")]
+    if doubts:
+        return doubts
+    seen = "Nothing in the evidence would cause that."
+    advice = "The pod is wired well, so look for an old SDK, or one that is set up in code to use another source."
+    wired_well = name and error.kind == "no-credentials"
+    return [not_reproduced(error, name or "the cluster", seen, f"{advice if wired_well else error.advice} {_UNSEEN}")]
 
 
-def _named_in(evidence: Evidence, error: LoggedError) -> str:
-    """The pod or service account that the text names, if the evidence has it."""
-    snapshot, namespace = evidence.snapshot, error.details.get("namespace")
-    pod, account = (f"{namespace}/{error.details.get(key)}" for key in ("pod", "service_account"))
+def _workload(case: Case) -> str:
+    """Whom the reader named, or else the pod or service account in the text, if the evidence has it."""
+    if case.who:
+        return case.who.name if case.who.units else ""
+    snapshot, details = case.evidence.snapshot, case.error.details
+    pod, account = (f"{details.get('namespace')}/{details.get(key)}" for key in ("pod", "service_account"))
     return pod if pod in snapshot.pods else account if account in snapshot.service_accounts else ""
 
 
-def _about(checked: Answer, finding: Finding, source: str) -> bool:
-    """Whether the finding is about the exchange that this credential source makes."""
+def _bad_keys(case: Case, name: str, checked: Answer) -> list[Finding]:
+    winning = [finding for finding in only(checked.findings, "warning") if finding.rule == KEYS_WIN.name]
+    if winning and (name or len(winning) == 1):
+        return [replace(winning[0], severity="error", message=f"{winning[0].message} {case.error.summary}")]
+    return [text_alone(case.error, name), *winning]
+
+
+def _causes(case: Case, checked: Answer) -> list[Finding]:
+    """The findings of the right kind, and of those the ones that fit the text's details."""
+    error = case.error
+    rules, source = _CAUSES.get(error.kind, _Causes((error.kind,)))
+    found = [f for f in only(checked.findings, "error", "unknown", "warning") if f.rule in rules]
+    found = [finding for finding in found if _is_about(checked, finding, source)]
+    role = error.details.get("role") or error.resource or (case.who.name if case.who and not case.units else "")
+    found = [finding for finding in found if role and finding.role == role] or found
+    if error.kind == "no-credentials":  # a pod that falls back to its node's role does find credentials
+        on_node = {seat.unit.subject for seat in checked.seats if seat.credentials.source == "node-role"}
+        on_node -= {seat.unit.subject for seat in checked.seats if seat.credentials.source == "none"}
+        found = [finding for finding in found if finding.subject not in on_node] or found
+    return found
+
+
+def _is_about(checked: Answer, finding: Finding, source: str) -> bool:
+    """Whether the finding is about the exchange that this credential source makes, and not about a later hop."""
     if not source or not finding.role:
         return True
-    own = [seat.credentials for seat in checked.seats if seat.unit.subject == finding.subject]
-    hops = [
-        hop for route in checked.routes if route.walk and route.subject == finding.subject for hop in route.walk.hops
-    ]
-    if any(hop.role == finding.role and hop.works is not True for hop in hops):
-        return any(
-            hop.role == finding.role and hop.kind == {"irsa": "web-identity"}.get(source, source) for hop in hops
-        )
-    return not own or any(credentials.source == source for credentials in own)
+    routes = [route for route in checked.routes if route.subject == finding.subject]
+    hops = [hop for route in routes if route.walk for hop in route.walk.hops[route.walk.first_hops :]]
+    if declared := [hop for hop in hops if hop.role == finding.role and not hop.works]:
+        return source == "irsa" and any(hop.kind == "web-identity" for hop in declared)
+    own = [seat.credentials.source for seat in checked.seats if seat.unit.subject == finding.subject]
+    return source in own or not (own or routes)
 
 
-def _cluster(evidence: Evidence, error: LoggedError, who: Who | None, answer: Answer) -> None:
-    printed = error.principal if parse_arn(error.principal or "") else ""
-    name = (who.name if who else "") or printed or _mapped_to(evidence, error.principal)
-    if not name and error.kind == "cluster-unauthorized":
-        name = evidence.snapshot.origin.aws_caller
-    if not name:
-        answer.findings.append(
-            text_alone(error, lacking="Name the caller: `aws sts get-caller-identity` prints its ARN.")
-        )
-        return
-    question = Access(name)
-    if error.action and error.resource:
-        kind, slash, subresource = error.resource.partition("/")
-        resource = ".".join(filter(None, (kind, error.details.get("group")))) + slash + subresource
-        question = Access(name, (), error.action, resource, error.details.get("namespace", "*"))
-    result = access(evidence, question)
-    answer.walks += result.walks
-    answer.entrance, answer.authorization = result.entrance, result.authorization
-    if any(finding.severity == "error" for finding in result.findings):
-        answer.findings += distinct(result.findings)
-    elif any(finding.severity == "unknown" for finding in result.findings):
-        answer.findings += [*([text_alone(error, name)] if error.rule else []), *result.findings]
-    else:
-        unseen = "The call may have used other credentials, or a token for another cluster or one that had expired."
-        answer.findings.append(not_reproduced(error, name, f"Yet by the evidence, {result.if_ok}", unseen))
-
-
-def _mapped_to(evidence: Evidence, username: str | None) -> str:
-    """The one principal that has this Kubernetes username."""
-    snapshot = evidence.snapshot
-    rows = (*snapshot.aws_auth.roles, *snapshot.aws_auth.users) if snapshot.aws_auth else ()
-    mapped = [(entry.username, entry.principal) for entry in snapshot.access_entries.values()]
-    mapped += [(row.username, row.arn) for row in rows]
-    found = {
-        arn for template, arn in mapped if template and matches(re.sub(r"\{\{\w+\}\}", "*", template), username or "")
-    }
-    return arn if len(found) == 1 and evidence.exists(arn := found.pop()) is not False else ""
+def _contradicted(case: Case, name: str, checked: Answer) -> bool:
+    """Whether the evidence shows the very thing that the words blame, and it is in order."""
+    error, walks = case.error, checked.walks
+    if error.kind == "no-credentials":
+        seats = [s for walk in walks if walk.seat for s in (walk.seat, *running_seats(case.evidence, walk.seat.unit))]
+        main = seats[0].container.name if seats else ""
+        return bool(name and seats) and all(seat.credentials.injected for seat in seats if seat.container.name == main)
+    if error.kind in ("oidc-provider-missing", "oidc-audience-missing"):
+        uses_irsa = any(seat.credentials.source == "irsa" for seat in checked.seats)
+        return uses_irsa and not only(checked.findings, "unknown")
+    if error.kind == "node-cannot-call-eks-auth" and parse_arn(error.principal or ""):
+        caller = from_principal(case.evidence, complete(case.evidence, error.principal) or "")
+        return error.layer == "identity" and would_allow(error, caller)
+    return False

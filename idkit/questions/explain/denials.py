@@ -1,256 +1,107 @@
-"""A denied AWS call: who made it, and the same request replayed on the evidence."""
+"""A denied AWS call: who made it, and why that caller was refused."""
 
 from dataclasses import replace
 
-from idkit.chain.calls import Action
-from idkit.chain.controllers.route import Route
-from idkit.chain.evidence import Evidence
-from idkit.chain.hops import SET_SOURCE_IDENTITY, TAG_SESSION, Step
-from idkit.chain.hosts import node_roles
 from idkit.chain.seats import Seat
-from idkit.chain.units import Unit, all_units
+from idkit.chain.units import all_units
 from idkit.chain.walk import Walk, from_principal, from_seat
-from idkit.errors import LoggedError
-from idkit.iam import catalog
-from idkit.iam.arn import name_of, parse_arn, principal_key
-from idkit.iam.context import Missing
-from idkit.iam.evaluate import is_trust_request
+from idkit.iam.arn import name_of, parse_arn
 from idkit.questions.check import holders_of
-from idkit.questions.explain.behind import complete, node_behind, routes_of, seats_of, walks_into
-from idkit.questions.explain.dates import dates_of
-from idkit.questions.explain.text import not_reproduced, text_alone
-from idkit.questions.follow import principal_scene
-from idkit.questions.model import Answer
+from idkit.questions.explain.behind import complete, route_behind, seats_of, walks_into
+from idkit.questions.explain.case import Case, only
+from idkit.questions.explain.node import by_the_node, is_a_node
+from idkit.questions.explain.replay import replay, weigh, with_request, would_allow
+from idkit.questions.explain.text import text_alone
 from idkit.questions.who import Who
-from idkit.rules.finding import Finding, distinct, listed
-from idkit.rules.hops import judge_walk
-from idkit.rules.logged import CALLER, SDK_IGNORES
-from idkit.rules.metadata import FALLBACK
+from idkit.rules.drift import STALE
+from idkit.rules.finding import Finding, listed
+from idkit.rules.logged import CALLER
 from idkit.rules.routes import judge_route
-from idkit.rules.workloads import judge_unit, scene_of, wants_aws
-
-_UNSEEN = (
-    "Not seen: VPC endpoint policies, a session policy that the application passes, the request's own parameters, "
-    "and whatever the gaps list."
-)
+from idkit.rules.wiring import KEYS_WIN
+from idkit.rules.workloads import judge_unit
 
 
-def explain_denial(evidence: Evidence, error: LoggedError, who: Who | None, answer: Answer) -> None:
+def explain_denial(case: Case) -> list[Finding]:
+    evidence, error = case.evidence, case.error
     cut = error.details.get("cut_short")
     principal = complete(evidence, error.principal) if cut != "principal" else None
-    error = replace(error, resource=complete(evidence, error.resource) if cut != "resource" else None)
+    resource = complete(evidence, error.resource) if cut != "resource" else None
+    case = replace(case, error=replace(error, resource=resource))
     arn = parse_arn(principal or "")
-    units = list(who.units) if who else []
     if principal is None or arn is None or arn.kind not in ("role", "user", "assumed-role", "root"):
-        _by_someone_unnamed(evidence, error, who, answer)
-    elif arn.session.startswith("i-") or any(
-        principal_key(r) == principal_key(principal) for r in node_roles(evidence)
-    ):
-        _by_the_node(evidence, error, principal, units, answer)
-    elif route := _declared(evidence, error, principal, units or None):
-        _replay(
-            evidence,
-            error,
-            route.walk or from_principal(evidence, principal),
-            answer,
-            list(judge_route(evidence, route)),
-        )
-    else:
-        _by_a_role(evidence, error, principal, units, answer)
+        return _by_someone_unnamed(case)
+    if is_a_node(evidence, principal):
+        return by_the_node(case, principal)
+    if (route := route_behind(case, principal)) and route.walk:
+        return weigh(case, route.walk, route.subject, list(judge_route(evidence, route)))
+    return _by_a_principal(case, principal)
 
 
-def _causes(findings: list[Finding]) -> list[Finding]:
-    return [finding for finding in distinct(findings) if finding.severity == "error"]
-
-
-def _declared(evidence: Evidence, error: LoggedError, principal: str, units: list[Unit] | None) -> Route | None:
-    """The controller's route that makes this very request."""
-    key, action = principal_key(principal), (error.action or "").lower()
-    for route in routes_of(evidence, units):
-        hops, calls = (route.walk.hops, route.walk.calls) if route.walk else ((), ())
-        if any(hop.caller and (principal_key(hop.caller.arn), hop.role) == (key, error.resource) for hop in hops):
-            return route
-        if any(
-            (principal_key(c.caller.arn), c.action.name.lower(), c.action.resource) == (key, action, error.resource)
-            for c in calls
-        ):
-            return route
-    return None
-
-
-def _by_someone_unnamed(evidence: Evidence, error: LoggedError, who: Who | None, answer: Answer) -> None:
+def _by_someone_unnamed(case: Case) -> list[Finding]:
+    evidence, who = case.evidence, case.who
     if who is None:
-        answer.findings.append(text_alone(error, lacking="The text doesn't say who called. Name the workload."))
-    elif not who.units:
-        _replay(evidence, error, _request(error, from_principal(evidence, who.name)), answer)
-    else:
-        seat = who.seat(evidence, who.units[0])
-        own = judge_unit(evidence, seat.unit, seat.container.name, declared=False)
-        if _causes(own) or from_seat(seat).caller is None:
-            answer.findings += distinct(own) or [text_alone(error, who.name, "Its credentials' owner can't be seen.")]
-            answer.walks.append(from_seat(seat))
-        else:
-            _replay(evidence, error, _request(error, from_seat(seat)), answer)
-            answer.findings += own
+        return [text_alone(case.error, lacking="The text doesn't say who called. Name the workload.")]
+    if not who.units:
+        return replay(case, from_principal(evidence, who.name))
+    seat = who.seat(evidence, who.units[0])
+    own = only(judge_unit(evidence, seat.unit, seat.container.name, declared=False), "error", "unknown", "warning")
+    start = from_seat(seat)
+    if only(own, "error"):
+        case.show(start)
+        return own
+    if cause := _wrong_identity(case, seat, own):
+        return [cause]
+    if start.caller is None:
+        case.show(start)
+        return [*own, text_alone(case.error, seat.unit.subject, "Whose credentials it uses can't be seen.")]
+    return replay(case, start) + own
 
 
-def _by_a_role(evidence: Evidence, error: LoggedError, principal: str, units: list[Unit], answer: Answer) -> None:
-    walks = walks_into(evidence, units or holders_of(evidence, principal), principal)
-    walks = [walk for walk in walks if walk.caller]
-    subjects = list(dict.fromkeys(walk.seat.unit.subject for walk in walks if walk.seat))
-    start = walks[0] if walks else from_principal(evidence, principal)
-    own = [
-        f
-        for unit in units or ([start.seat.unit] if start.seat else [])
-        for f in judge_unit(evidence, unit, declared=False)
+def _by_a_principal(case: Case, principal: str) -> list[Finding]:
+    evidence = case.evidence
+    walks = [w for w in walks_into(evidence, case.units or holders_of(evidence, principal), principal) if w.caller]
+    holders = list(dict.fromkeys(walk.seat.unit for walk in walks if walk.seat))
+    start = _likeliest(case, walks) or from_principal(evidence, principal)
+    suspects = case.units or holders
+    if not suspects and ":user/" in principal:
+        keyed = (s for s in seats_of(evidence, all_units(evidence)) if s.credentials.source == "static-keys")
+        suspects = list(dict.fromkeys(seat.unit for seat in keyed if seat.wiring.mode))
+    mix_ups = [
+        finding
+        for unit in suspects
+        for finding in judge_unit(evidence, unit, declared=False)
+        if finding.rule in (STALE.name, KEYS_WIN.name)
     ]
-    stale = [finding for finding in own if finding.rule in ("pod-stale-identity", "static-keys-win")]
-    if stale and (units or len(subjects) == 1) and _next_pod_would_do(evidence, error, stale[0].subject):
-        answer.findings.append(
-            replace(stale[0], severity="error", message=f"{stale[0].message} Its own role would be allowed.")
-        )
-        answer.walks.append(_request(error, start))
+    seat = (case.who or Who("")).seat(evidence, suspects[0]) if case.units or len(suspects) == 1 else None
+    if seat and (cause := _wrong_identity(case, seat, mix_ups)):
+        case.show(with_request(case.error, start))
+        findings = [cause]
+    elif case.units and any(finding.rule == KEYS_WIN.name for finding in mix_ups):
+        findings = mix_ups + replay(case, start)  # the keys explain the caller, which is the first surprise
     else:
-        _replay(evidence, error, _request(error, start), answer)
-        answer.findings += stale
-    if subjects:
-        answer.findings.append(CALLER(principal, f"`{name_of(principal)}` is held by {listed(subjects)}."))
-    elif units:
-        message = (
-            f"`{units[0].subject}` doesn't get `{name_of(principal)}` from the cluster: its code or keys lead there."
-        )
-        answer.findings.append(CALLER(principal, message))
+        findings = replay(case, start) + mix_ups
+    name = name_of(principal)
+    if holders:
+        findings.append(CALLER(principal, f"`{name}` is held by {listed([unit.subject for unit in holders])}."))
+    elif case.units:
+        message = f"`{case.units[0].subject}` doesn't get `{name}` from the cluster: its code or keys lead there."
+        findings.append(CALLER(principal, message))
+    return findings
 
 
-def _next_pod_would_do(evidence: Evidence, error: LoggedError, subject: str) -> bool:
-    unit = next(unit for unit in all_units(evidence) if unit.subject == subject)
-    seat = Who(subject).seat(evidence, unit)
-    return seat.credentials.injected and bool(_request(error, from_seat(seat)).works)
+def _likeliest(case: Case, walks: list[Walk]) -> Walk | None:
+    """Holders of one role differ in their session tags, so the one that is refused is the one that logged it."""
+    refused = (walk for walk in walks if with_request(case.error, walk).works is False)
+    return next(refused, walks[0] if walks else None)
 
 
-def _by_the_node(evidence: Evidence, error: LoggedError, principal: str, units: list[Unit], answer: Answer) -> None:
-    arn = parse_arn(principal)
-    node = node_behind(evidence, arn.session if arn else "")
-    plainly = f"The caller is `{name_of(principal)}`, the role of {f'node `{node}`' if node else 'a node'}, and not a pod's own."
-    route = _declared(evidence, error, principal, units or None)
-    if route and route.seat:
-        own = judge_unit(evidence, route.seat.unit, declared=False)
-        findings = distinct([*own, *judge_route(evidence, route)])
-        _replay(evidence, error, route.walk or from_seat(route.seat), answer, findings)
-        answer.findings.append(CALLER(principal, f"{plainly} It made the call for {route.what}."))
-        return
-    there = [unit for unit in all_units(evidence) if any(not node or pod.node == node for pod in unit.pods)]
-    seats = [
-        s for s in seats_of(evidence, units or there) if units or s.credentials.source in ("node-role", "kube2iam")
-    ]
-    suspects = units or list(dict.fromkeys(seat.unit for seat in seats if wants_aws(seat)))
-    seat = Who("").seat(evidence, suspects[0]) if suspects else None
-    own = distinct(
-        f for unit in suspects for f in judge_unit(evidence, unit, seat.container.name if seat and units else "")
-    )
-    if seat and _causes(own):
-        answer.findings += own
-        answer.walks.append(from_seat(seat))
-        answer.dates += dates_of(error, answer.walks[-1])
-    elif seat and units and seat.credentials.injected:
-        answer.findings.append(_ignores(seat, plainly))
-        answer.walks.append(from_seat(seat))
-    else:
-        alone = seat and len(suspects) == 1 and seat.credentials.source == "node-role"
-        start = from_seat(seat) if seat and alone else from_principal(evidence, principal)
-        answer.findings += [finding for finding in own if finding.rule in (FALLBACK.name, "service-account-mismatch")]
-        _replay(evidence, error, _request(error, start), answer)
-    others = list(dict.fromkeys(seat.unit.subject for seat in seats if seat.credentials.source == "node-role"))
-    shared = f" It is what {listed(others, 8)} get there." if others and not units else ""
-    answer.findings.append(
-        CALLER(principal, plainly + shared, advice="" if units else "Name the workload to narrow it down.")
-    )
-
-
-def _ignores(seat: Seat, plainly: str) -> Finding:
-    irsa = seat.credentials.source == "irsa"
-    suspects = (
-        "an SDK from before IRSA; Java without its `sts` module; Go v1's `session.New`; a profile or a credentials "
-        "provider chosen in code"
-        if irsa
-        else "an SDK from before Pod Identity; Java or JavaScript v2 going on after the agent failed; a provider chosen in code"
-    )
-    return SDK_IGNORES(
-        seat.unit.subject,
-        f"{plainly} `{seat.unit.subject}` is wired well for `{name_of(seat.credentials.role or '')}`, so its SDK passed that over.",
-        ("Caller", seat.credentials.role or "its own role", seat.host.role or "the node's role"),
-        advice=f"Look inside the image for {suspects}; or a child process that doesn't inherit the variables.",
-        role=seat.credentials.role or "",
-    )
-
-
-def _request(error: LoggedError, walk: Walk) -> Walk:
-    """The walk, with the denied request at its end."""
-    action = error.action or error.inferred_action
-    if action is None or error.details.get("cut_short") == "action":
-        return walk
-    action = catalog.spelling(action) or action
-    if error.resource and is_trust_request(action, error.resource):
-        tagged = action == TAG_SESSION and not (walk.caller and walk.caller.transitive)
-        identity = "unknown" if action == SET_SOURCE_IDENTITY else ""
-        return walk.then(
-            [Step(error.resource, Missing.UNKNOWN, tags={"unknown": ""} if tagged else {}, source_identity=identity)]
-        )
-    resource = error.resource if error.resource == "*" or parse_arn(error.resource or "") else None
-    if resource is None and catalog.takes_resource(action) is False:
-        resource = "*"
-    return walk.calling([Action(action, resource, error.context)])
-
-
-def _replay(
-    evidence: Evidence, error: LoggedError, walk: Walk, answer: Answer, found: list[Finding] | None = None
-) -> None:
-    """Weigh what the evidence says against the layer that AWS blames."""
-    scene = scene_of(walk.seat) if walk.seat else principal_scene(evidence, walk.start.arn if walk.start else "")
-    answer.walks.append(walk)
-    answer.dates += dates_of(error, walk)
-    decisions = [c.decision for c in walk.calls] or [
-        d for hop in walk.hops[walk.first_hops :][-1:] for d in hop.decisions.values()
-    ]
-    findings = distinct(judge_walk(scene, walk, walk.first_hops)) if found is None else found
-    findings = [finding for finding in findings if finding.severity != "info"]
-    blamed = "resource" if error.layer == "trust" else error.layer
-    stops = {obstacle.trace.layer for decision in decisions for obstacle in decision.obstacles}
-    layers = [layer for decision in decisions for layer in decision.layers if layer.layer == blamed]
-    seen = blamed in ("identity", "resource", "boundary") and any(
-        layer.policies or blamed == "identity" for layer in layers
-    )
-    seen = (seen and not any(layer.unread for layer in layers)) or (blamed == "boundary" and _was_read(walk))
-    unexplained = error.rule and not seen and not any(_of_layer(f, error, blamed in stops) for f in findings)
-    if unexplained and (blamed or not _causes(findings)):
-        answer.findings += [text_alone(error, scene.subject), *findings]
-    elif findings:
-        # AWS has said which layer refused, so a doubt in that layer is settled.
-        settled = blamed in stops and not _causes(findings)
-        answer.findings += [
-            _settled(f, error, scene.subject) if settled and f.severity == "unknown" else f for f in findings
-        ]
-    if not unexplained and not any(finding.severity in ("error", "unknown") for finding in findings):
-        said = (
-            "Yet the evidence allows that call." if decisions else "It names no action to replay, and the chain holds."
-        )
-        answer.findings.append(not_reproduced(error, scene.subject, said, _UNSEEN))
-
-
-def _was_read(walk: Walk) -> bool:
-    caller = walk.calls[0].caller if walk.calls else walk.hops[-1].caller if walk.hops else None
-    return caller is not None and caller.principal is not None
-
-
-def _of_layer(finding: Finding, error: LoggedError, layer_stops: bool) -> bool:
-    return (
-        layer_stops
-        and finding.rule != "evidence-missing"
-        and (finding.rule == error.rule or finding.severity == "error")
-    )
-
-
-def _settled(finding: Finding, error: LoggedError, subject: str) -> Finding:
-    if finding.rule == "evidence-missing":
-        return text_alone(error, subject) if error.rule else finding
-    return replace(finding, severity="error", message=f"{finding.message} AWS's own words blame this policy.")
+def _wrong_identity(case: Case, seat: Seat, findings: list[Finding]) -> Finding | None:
+    """The cause, where the pod holds something other than the role meant for it, and that role would be allowed."""
+    mix_up = next((finding for finding in findings if finding.rule in (STALE.name, KEYS_WIN.name)), None)
+    if mix_up is None or not mix_up.role or case.error.layer not in ("", "identity"):
+        return None
+    meant = from_seat(seat) if mix_up.rule == STALE.name else from_principal(case.evidence, mix_up.role)
+    if not would_allow(case.error, meant):
+        return None
+    message = f"{mix_up.message} But this call is denied, and the role that is meant for it would be allowed."
+    return replace(mix_up, severity="error", message=message)

@@ -5,27 +5,34 @@ from idkit.rules.finding import RULES, Finding
 from idkit.rules.logged import NOT_REPRODUCED
 from idkit.rules.unread import EVIDENCE_MISSING
 
+ONLY_IN_THE_TEXT = (
+    *("sdk-too-old", "sdk-sts-module-missing", "token-expired", "sts-unreachable", "region-missing", "kms-denied"),
+    *("session-tags-too-large", "oidc-thumbprint-mismatch", "duration-too-long"),
+)
+"""The kinds of error whose cause no snapshot holds. Each is the name of a rule."""
+
+ABOUT_KEYS = ("keys-invalid", "credentials-expired")
+
 _FROM_THE_NODE = "The session is named after an instance, so the caller is a node's role and not the pod's own."
 
 
-def subject_of(error: LoggedError) -> str:
-    return error.principal or "the error"
+def rule_of(error: LoggedError) -> str:
+    """The rule that the words establish, if any."""
+    return error.rule or (error.kind if error.kind in (*ONLY_IN_THE_TEXT, *ABOUT_KEYS) else "")
 
 
 def text_alone(error: LoggedError, subject: str = "", lacking: str = "Give a source to find the cause.") -> Finding:
     """`lacking` says what would lead further, where the words name no cause."""
-    rule = RULES.get(error.rule or "") or (
-        RULES.get(error.kind) if error.kind.startswith(("keys-", "credentials-")) else None
-    )
-    message = " ".join(
-        filter(None, (error.summary, _FROM_THE_NODE if error.source == "node-role" and error.principal else ""))
-    )
-    rows = [("Policy that AWS names", "no Deny", error.policy)] if error.policy else []
+    subject = subject or error.principal or "the error"
+    by_node = error.source == "node-role" and error.principal and subject == error.principal
+    message = f"{error.summary} {_FROM_THE_NODE}" if by_node else error.summary
+    rule = RULES.get(rule_of(error))
     if rule is None:
-        return EVIDENCE_MISSING(subject or subject_of(error), message, advice=f"{error.advice} {lacking}".strip())
-    return rule(subject or subject_of(error), message, *rows, advice=error.advice, role=error.action or "")
+        return EVIDENCE_MISSING(subject, message, advice=f"{error.advice} {lacking}".strip())
+    rows = [("Policy that AWS names", "no Deny", error.policy)] if error.policy else []
+    return rule(subject, message, *rows, severity="error", advice=error.advice)
 
 
 def not_reproduced(error: LoggedError, subject: str, seen: str, unseen: str) -> Finding:
     advice = f"{unseen} The error may also be older than a change: compare its time with the dates of the chain."
-    return NOT_REPRODUCED(subject, f"{error.summary} {seen}", advice=advice.strip(), role=error.action or "")
+    return NOT_REPRODUCED(subject, f"{error.summary} {seen}", advice=advice.strip())

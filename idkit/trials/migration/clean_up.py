@@ -3,29 +3,29 @@
 import copy
 
 from idkit.chain.controllers import object_routes
-from idkit.chain.evidence import Evidence
+from idkit.chain.controllers.settings import setting_routes
+from idkit.chain.evidence import Evidence, remembered
 from idkit.chain.hops import provider_arn, subject_of
 from idkit.chain.kube2iam import POD_ROLE
-from idkit.chain.seats import next_seats
-from idkit.chain.units import all_units
+from idkit.chain.seats import next_seats, running_seats
+from idkit.chain.units import all_units, users_of
 from idkit.changes.apply import apply
 from idkit.changes.model import Change, PodAnnotationEdit
 from idkit.changes.trust import one_or_many, set_trust
 from idkit.changes.wiring import annotate, edit_template
+from idkit.iam.arn import principal_key
 from idkit.iam.document import Statement, conditions, principals, statements
 from idkit.iam.wildcards import matches
 from idkit.snapshot.model import Need, Snapshot
 from idkit.trials.migration.rows import Row
 
 
-def clean_up(state: Snapshot, row: Row) -> Snapshot:
-    if row.status != "done":
-        row.reasons = ["Nothing is cleaned up until every pod runs on Pod Identity."]
+def clean_up(evidence: Evidence, state: Snapshot, row: Row) -> Snapshot:
+    """Fills in the row. `state` has the trust policies as the earlier rows left them, and so has the result."""
+    if reason := _too_early(evidence, row):
+        row.reasons.append(reason)
         return state
-    evidence, wiring = Evidence(state), row.seat.wiring
-    if user := _still_used_by(evidence, row):
-        row.reasons.append(f"Its IRSA wiring stays, since {user} still uses it.")
-        return state
+    wiring = row.seat.wiring
     changes: list[Change] = [annotate(evidence, row.namespace, row.service_account, None)] if wiring.annotated else []
     by_kube2iam = False
     for unit in row.units:
@@ -33,20 +33,38 @@ def clean_up(state: Snapshot, row: Row) -> Snapshot:
             changes += edit_template(unit, [PodAnnotationEdit(POD_ROLE, before=named, after=None)])
             by_kube2iam = True
     for arn in dict.fromkeys(filter(None, (wiring.annotated, wiring.role, row.role))):
-        role = evidence.principal(arn)
-        old = statements(role.trust if role else None)
+        role = evidence.principal(arn) and state.principals[principal_key(arn)]
+        if not role or role.trust is None:
+            row.reasons.append(f"The trust policy of `{arn}` isn't in the evidence, so it stays as it is.")
+            continue
+        old = statements(role.trust)
         kept = [s for statement in old if (s := _without_subject(evidence, row, arn, statement))]
-        if by_kube2iam and row.seat.host.role and not _others_name(evidence, row, arn):
-            kept = [statement for statement in kept if principals(statement) != [("AWS", row.seat.host.role)]]
-        if role and kept and kept != old:
-            changes.append(set_trust(role, kept))
+        if by_kube2iam and row.seat.host.role and not _reached_through_a_node(evidence, arn):
+            kept = [statement for statement in kept if not _only_allows(statement, row.seat.host.role)]
+        if kept and kept != old:
+            changes.append(edit := set_trust(role, kept))
+            state = apply(state, [edit])
         elif old and not kept:
             row.reasons.append(f"Nothing else is trusted by `{arn}`, so delete that role when you are sure of it.")
     row.changes = tuple(changes)
-    return apply(state, changes)
+    return state
+
+
+def _too_early(evidence: Evidence, row: Row) -> str:
+    if row.status != "done":
+        return "Nothing is cleaned up until every pod runs on Pod Identity."
+    if any(finding.severity == "error" for finding in row.findings):
+        return "Its old wiring stays as the way back, since something is broken on Pod Identity."
+    user = _still_used_by(evidence, row)
+    return user and f"Its IRSA wiring stays, since {user} still uses it."
 
 
 def _still_used_by(evidence: Evidence, row: Row) -> str:
+    for unit in users_of(evidence, row.namespace, row.service_account):
+        for seat in (*running_seats(evidence, unit), *next_seats(evidence, unit)):
+            leaving = seat.running and seat.pods[0].terminating
+            if seat.credentials.source == "irsa" and seat.service_account == row.service_account and not leaving:
+                return f"container `{seat.container.name}` of `{unit.subject}`"
     account, subjects = (row.namespace, row.service_account), {unit.subject for unit in row.units}
     annotated = row.seat.wiring.annotated
     for route in object_routes(evidence):
@@ -76,10 +94,19 @@ def _without_subject(evidence: Evidence, row: Row, role: str, statement: Stateme
     return statement
 
 
-def _others_name(evidence: Evidence, row: Row, role: str) -> bool:
-    """Whether any other pod may still get this role through its node."""
-    if not evidence.snapshot.has_read(Need("pods")):
-        return True
-    keys = {unit.key for unit in row.units}
-    seats = (seat for unit in all_units(evidence) if unit.key not in keys for seat in next_seats(evidence, unit))
-    return any(seat.credentials.role == role and seat.credentials.source == "kube2iam" for seat in seats)
+def _only_allows(statement: Statement, role: str) -> bool:
+    return statement.get("Effect") == "Allow" and principals(statement) == [("AWS", role)]
+
+
+def _reached_through_a_node(evidence: Evidence, role: str) -> bool:
+    snapshot = evidence.snapshot
+    return snapshot.origin.narrowed or not snapshot.has_read(Need("pods")) or role in _assumed_by_nodes(evidence)
+
+
+@remembered
+def _assumed_by_nodes(evidence: Evidence) -> set[str]:
+    """The roles that kube2iam hands out, and those that a controller is told to assume with its node's role."""
+    seats = [s for unit in all_units(evidence) for s in (*running_seats(evidence, unit), *next_seats(evidence, unit))]
+    routes = [*object_routes(evidence), *(route for seat in seats for route in setting_routes(seat))]
+    declared = {hop.role for route in routes if route.walk and route.walk.start for hop in route.walk.hops}
+    return declared | {seat.credentials.role or "" for seat in seats if seat.credentials.source == "kube2iam"}

@@ -1,6 +1,6 @@
 """The hops that a row makes beyond its first role, and that must still work afterwards."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from idkit.chain.callers import named_caller
 from idkit.chain.calls import Action, make_call
@@ -9,31 +9,39 @@ from idkit.chain.controllers.settings import setting_routes
 from idkit.chain.evidence import Evidence
 from idkit.chain.hops import TAG_SESSION, Step
 from idkit.chain.reach import assumable_patterns, reachable
-from idkit.chain.seats import next_seats
 from idkit.chain.walk import Walk, from_seat
 from idkit.changes.model import Change
 from idkit.changes.trust import grant
 from idkit.iam.arn import account_of, is_role_arn
+from idkit.iam.wildcards import matches
 from idkit.snapshot.model import Need
-from idkit.trials.migration.rows import Row
+from idkit.trials.migration.node_role import roles_left_out
+from idkit.trials.migration.rows import Row, live_seats, served_seats
 
 Path = tuple[Step, ...]
 
 
-def paths_of(evidence: Evidence, row: Row) -> list[Path]:
+def paths_of(evidence: Evidence, row: Row, leave_out: Collection[str]) -> list[Path]:
     """Those that controllers declare, and those that only the policies show."""
-    walks: list[Walk] = []
-    for seat in (seat for unit in row.units for seat in next_seats(evidence, unit) if not seat.skipped):
-        walks += [route.walk for route in setting_routes(seat) if route.walk]
+    seats = served_seats(evidence, row.units)
+    if row.seat.wiring.association:  # the pods that are still to move show what has to keep working
+        role = row.seat.credentials.role
+        seats += [seat for seat in live_seats(evidence, row.units) if seat.credentials.role == role]
+    elif row.own_role:
+        seats = [seat for seat in seats if seat.credentials.first_role == row.own_role]
+    walks = [route.walk for seat in seats for route in setting_routes(seat) if route.walk]
     keys = {unit.key for unit in row.units}
     for route in object_routes(evidence):
         if route.walk and route.seat and route.seat.unit.key in keys and _leans_on(route.walk, route.controller):
             walks.append(route.walk)
-    walks += reachable(from_seat(row.seat))
+    for seat in {(seat.credentials.source, seat.credentials.role): seat for seat in seats}.values():
+        walks += reachable(from_seat(seat))
+    unwanted = roles_left_out(evidence, row, leave_out)
     paths: dict[tuple[str, ...], Path] = {}
     for walk in walks:
         hops = walk.hops[walk.first_hops :]
-        if hops and all(hop.works is not False for hop in walk.hops):
+        wanted = hops and not any(matches(pattern, hops[0].role) for pattern in unwanted)
+        if wanted and all(hop.works is not False for hop in walk.hops):
             paths.setdefault(tuple(hop.role for hop in hops), tuple(hop.step for hop in hops))
     return list(paths.values())
 

@@ -17,6 +17,7 @@ from idkit.iam.arn import name_of
 from idkit.rules.finding import Finding
 from idkit.rules.workloads import judge_unit
 from idkit.snapshot.model import Snapshot
+from idkit.trials.excerpt import only_daemons
 from idkit.trials.fixes import TRUST_QUOTA, oversized, simulated
 from idkit.trials.migration.clean_up import clean_up
 from idkit.trials.migration.move import move
@@ -70,20 +71,20 @@ def make_plan(
     evidence: Evidence, units: Sequence[Unit], cleaning: bool = False, leave_out: Collection[str] = ()
 ) -> Plan:
     rows = list(rows_for(evidence, units))
-    state = evidence.snapshot
+    state = only_daemons(evidence)
     for number, row in enumerate(rows):
         assess(evidence, row, read_trail=number < _MOST_TRAILS)
-        if cleaning:
-            state = clean_up(state, row)
-        elif row.status == "ready":
-            state = move(evidence, state, row, leave_out)
         if row.status == "done":
             row.findings += (finding for unit in row.units for finding in judge_unit(evidence, unit))
+        if cleaning:
+            state = clean_up(evidence, state, row)
+        elif row.status == "ready":
+            state = move(evidence, state, row, leave_out)
     moving = [row for row in rows if row.changes]
     stages = _clean_up_stages(moving) if cleaning else _stages(moving)
     changes = [change for stage in stages for change in stage.changes]
     findings = [finding for row in rows for finding in row.findings] + list(_too_large(moving, changes))
-    after = simulated(evidence.snapshot, changes) if changes else evidence.snapshot
+    after = simulated(evidence, changes) if changes else evidence.snapshot
     return Plan(rows, stages, evidence.snapshot, after, findings)
 
 
@@ -111,7 +112,10 @@ def _pods(row: Row) -> int:
 
 def _too_large(rows: list[Row], changes: list[m.Change]) -> Iterator[Finding]:
     for role, size in oversized(changes):
-        message = f"The planned trust policy of `{name_of(role)}` has {size:,} characters; the default quota is {TRUST_QUOTA:,}."
+        message = (
+            f"The planned trust policy of `{name_of(role)}` has {size:,} characters, and the default quota is "
+            f"{TRUST_QUOTA:,}."
+        )
         advice = (
             "Raise the quota L-C07B4B0D in Service Quotas first, or move fewer service accounts and clean up between."
         )

@@ -3,84 +3,129 @@
 from dataclasses import replace
 
 from idkit.chain.callers import identity_policies
-from idkit.chain.evidence import Evidence
-from idkit.chain.seats import next_seats
+from idkit.chain.evidence import Evidence, remembered
+from idkit.chain.seats import Seat
+from idkit.iam.arn import name_of
 from idkit.iam.document import conditions, statements
 from idkit.rules.agent import unsupported
-from idkit.rules.finding import Rule
+from idkit.rules.drift import identity_words
+from idkit.rules.finding import Finding, Rule, listed
 from idkit.rules.logged import SDK_TOO_OLD
 from idkit.rules.unread import unread
 from idkit.rules.wiring import judge_wiring
 from idkit.snapshot.aws import Sighting
 from idkit.snapshot.model import Need
-from idkit.trials.migration.rows import Row
+from idkit.trials.migration.node_role import node_roles_of
+from idkit.trials.migration.rows import NOT_MOVABLE, Row, live_seats, served_seats
 from idkit.trials.migration.sdks import MINIMUM_VERSIONS, judge_user_agent
 
-NOT_MOVABLE = Rule(
-    "migration-blocked", "Moving to Pod Identity would take something away, and no step can prevent that."
-)
 TOO_LARGE = Rule(
     "trust-policy-too-large", "A planned trust policy passes the default quota of 2,048 characters.", "warning"
 )
 
 _ONLY_BEFORE = (
-    "oidc.eks.",
-    "oidc-eks.",
-    "aws:federatedprovider",
-    "aws:ec2instancesource",
-    "ec2:sourceinstancearn",
-    "ec2:roledelivery",
+    *("oidc.eks.", "oidc-eks.", "aws:federatedprovider"),
+    *("aws:ec2instancesource", "ec2:sourceinstancearn", "ec2:roledelivery"),
 )
 
 
 def assess(evidence: Evidence, row: Row, read_trail: bool) -> None:
     """Sets the row's status, reasons and caveats from the state before any change."""
-    seats = [seat for unit in row.units for seat in next_seats(evidence, unit)]
-    role = row.seat.credentials.first_role or ""
-    if read_trail and role and row.source != "node-role":
-        evidence.has(Need("trail", role))
+    seats = served_seats(evidence, row.units)
+    if read_trail and row.own_role:
+        evidence.has(Need("trail", row.own_role))
     if finding := next(filter(None, map(unsupported, seats)), None):
         row.block(replace(finding, changes=(), advice="Leave it on IRSA, or move it to Linux EC2 nodes first."))
     elif row.source == "pod-identity":
         row.status, row.role = "done", row.seat.credentials.role or ""
-        call = _latest(evidence, row, "call")
-        row.verification = f"a call was seen at {call.time}" if call else "wired; no real call has been seen yet"
-    elif keyed := next((seat for seat in seats if seat.credentials.source == "static-keys"), None):
-        finding = next(judge_wiring(keyed), None)
-        row.block(finding or NOT_MOVABLE(row.name, f"`{row.name}` has static keys, which would keep winning."))
-    elif row.seat.skipped:
-        row.block(NOT_MOVABLE(row.name, f"The pods of `{row.name}` ask the webhook to skip them."))
-    elif not evidence.cluster_arn or row.seat.wiring.needs or row.seat.credentials.needs or row.source == "unknown":
-        needs = (
-            *row.seat.wiring.needs,
-            *row.seat.credentials.needs,
-            *([] if evidence.cluster_arn else [Need("cluster")]),
-        )
-        row.block(unread(evidence, row.name, f"where `{row.name}` stands", needs))
+        row.verification = _verification(evidence, row)
+    elif finding := _obstacle(evidence, row, seats):
+        row.block(finding)
     else:
-        _conditions(evidence, row, role)
+        _pods_left_behind(evidence, row)
         _sdk(evidence, row)
         _ownership(evidence, row)
 
 
-def _latest(evidence: Evidence, row: Row, *kinds: str) -> Sighting | None:
-    own = (s for s in evidence.snapshot.sightings.values() if f"{s.namespace}/{s.service_account}" == row.name)
-    return max((s for s in own if s.kind in kinds), key=lambda s: s.time, default=None)
+def _obstacle(evidence: Evidence, row: Row, seats: list[Seat]) -> Finding | None:
+    if keyed := next((seat for seat in seats if seat.credentials.source == "static-keys"), None):
+        message = f"`{row.name}` has static keys, which would keep winning."
+        return next(judge_wiring(keyed), None) or NOT_MOVABLE(row.name, message, advice="Remove the keys first.")
+    if not seats:
+        return NOT_MOVABLE(row.name, f"The pods of `{row.name}` ask the webhook to skip them.")
+    credentials = row.seat.credentials
+    needs = [*row.seat.wiring.needs, *([] if evidence.cluster_arn else [Need("cluster")])]
+    needs += () if row.own_role else credentials.needs
+    if needs or (not row.own_role and credentials.source in ("unknown", "irsa")):
+        why = f": {credentials.why}" if credentials.why and not needs else ""
+        return unread(evidence, row.name, f"where `{row.name}` stands{why}", needs)
+    return _several_roles(row, seats) or _condition_that_lapses(evidence, row)
 
 
-def _conditions(evidence: Evidence, row: Row, role: str) -> None:
-    for policy in identity_policies(evidence, role) if role else ():
-        keys = [key for statement in statements(policy.document) for _, key, _ in conditions(statement)]
-        if key := next((key for key in keys if key.lower().startswith(_ONLY_BEFORE)), None):
-            message = f"For `{row.name}`, {policy.name} tests `{key}`, which a Pod Identity session doesn't carry."
-            advice = (
-                "Rewrite the condition to use `aws:PrincipalTag/kubernetes-service-account` as well, then plan again."
-            )
-            row.block(NOT_MOVABLE(row.name, message, advice=advice, role=role))
+def _several_roles(row: Row, seats: list[Seat]) -> Finding | None:
+    named = (seat.credentials.role for seat in seats if seat.credentials.source in ("irsa", "kube2iam"))
+    roles = sorted({role for role in named if role})
+    if len(roles) < 2:
+        return None
+    message = f"The containers of `{row.name}` hold {listed(roles)}, and an association gives all of them one role."
+    return NOT_MOVABLE(row.name, message, advice="Give each role a service account and pods of its own first.")
+
+
+def _condition_that_lapses(evidence: Evidence, row: Row) -> Finding | None:
+    for role in [row.own_role] if row.own_role else node_roles_of(evidence, row):
+        for policy in identity_policies(evidence, role):
+            keys = [key for statement in statements(policy.document) for _, key, _ in conditions(statement)]
+            if key := next((key for key in keys if key.lower().startswith(_ONLY_BEFORE)), None):
+                message = f"For `{row.name}`, {policy.name} tests `{key}`, which a Pod Identity session doesn't carry."
+                advice = "Rewrite the condition, as with `aws:PrincipalTag/kubernetes-service-account`, and plan again."
+                return NOT_MOVABLE(row.name, message, advice=advice, role=role)
+            if not row.own_role and "aws:principaltag/" in str(policy.document).lower():
+                row.caveats.append(f"In the node's role, {policy.name} uses the role's tags. Tag the new role alike.")
+    return None
+
+
+def _pods_left_behind(evidence: Evidence, row: Row) -> None:
+    """Running pods that lack what their service account is already set up for."""
+    wiring = row.seat.wiring
+    meant = row.seat.credentials.role if wiring.association else row.own_role
+    behind: dict[str, list[Seat]] = {}
+    for seat in live_seats(evidence, row.units):
+        if seat.credentials.source != "pod-identity" if wiring.association else meant != seat.credentials.role:
+            behind.setdefault(identity_words(seat), []).append(seat)
+    for holds, seats in behind.items() if meant else ():
+        pods = {pod.name: pod.created for seat in seats for pod in seat.pods}
+        made = wiring.association.created if wiring.association else ""
+        early = made and all(created and created < made for created in pods.values())
+        why = "started before its association" if early else f"isn't wired for `{name_of(meant or '')}`"
+        why = "doesn't use its association" if wiring.association and not early else why
+        row.reasons.append(f"Pod {listed(list(pods), 3)} {why}, and has {holds}. The plan recreates it.")
+        if (held := seats[0].credentials.role) and held != meant:
+            row.caveats.append(f"Pod {listed(list(pods), 3)} gives up the rights of `{name_of(held)}`.")
+
+
+@remembered
+def _sightings(evidence: Evidence) -> dict[str, list[Sighting]]:
+    """By service account, the latest first."""
+    found: dict[str, list[Sighting]] = {}
+    for sighting in sorted(evidence.snapshot.sightings.values(), key=lambda s: s.time, reverse=True):
+        found.setdefault(f"{sighting.namespace}/{sighting.service_account}", []).append(sighting)
+    return found
+
+
+def _verification(evidence: Evidence, row: Row) -> str:
+    """A call from before the association's last change says nothing about it."""
+    association = row.seat.wiring.association
+    since = max(association.created, association.modified) if association else ""
+    roles = (row.role, row.seat.credentials.first_role)
+    for seen in _sightings(evidence).get(row.name, ()):
+        if seen.kind == "call" and seen.role in roles and seen.time >= since and not evidence.snapshot.origin.simulated:
+            return f"verified: a call was seen at {seen.time}"
+    return "wired; no real call has been seen yet"
 
 
 def _sdk(evidence: Evidence, row: Row) -> None:
-    seen = _latest(evidence, row, "irsa", "call")
+    # The user agent of a Pod Identity exchange is the agent's own.
+    seen = next((s for s in _sightings(evidence).get(row.name, ()) if s.kind != "pod-identity"), None)
     fit, sdk, needed = judge_user_agent(seen.user_agent) if seen else (None, "", "")
     if fit is False:
         message = f"`{row.name}` last called with {sdk}, and Pod Identity needs {needed} or later."
@@ -94,11 +139,10 @@ def _sdk(evidence: Evidence, row: Row) -> None:
 
 def _ownership(evidence: Evidence, row: Row) -> None:
     account = evidence.service_account(row.namespace, row.service_account)
-    role = row.seat.credentials.first_role
-    addon = next((a.name for a in evidence.snapshot.addons.values() if role and a.role == role), "")
+    addon = next((a.name for a in evidence.snapshot.addons.values() if row.own_role and a.role == row.own_role), "")
     owner = f"the EKS add-on {addon}" if addon else account.manager if account and "add-on" in account.manager else ""
     if owner:
         row.caveats.append(
-            f"It belongs to {owner}. `aws eks update-addon --pod-identity-associations` makes an association that "
-            "the add-on owns; this plan makes one that it doesn't."
+            f"It seems to belong to {owner}. `aws eks update-addon --pod-identity-associations` makes an association "
+            "that the add-on owns; this plan makes one that it doesn't."
         )

@@ -1,0 +1,97 @@
+"""A 401 or a 403 from the cluster's API."""
+
+import re
+from dataclasses import replace
+
+from idkit.chain.evidence import Evidence
+from idkit.errors import LoggedError
+from idkit.iam.arn import parse_arn
+from idkit.iam.wildcards import matches
+from idkit.problems import IdkitError
+from idkit.questions.explain.behind import complete
+from idkit.questions.explain.case import Case, only
+from idkit.questions.explain.text import not_reproduced, text_alone
+from idkit.questions.follow import access
+from idkit.questions.model import Access
+from idkit.rules.access import judge_nodes
+from idkit.rules.finding import Finding
+
+_NAME_THE_CALLER = "Name the caller: `aws sts get-caller-identity` prints its ARN."
+_UNSEEN = "The call may have used other credentials, or a token for another cluster or one that had expired."
+
+
+def explain_refusal(case: Case) -> list[Finding]:
+    evidence, error = case.evidence, case.error
+    name = _caller(case)
+    if not name:
+        return _by_anyone(case)
+    try:
+        result = access(evidence, _question(error, name))
+    except IdkitError as problem:
+        if case.who and name == case.who.name and not error.action:
+            raise
+        return [text_alone(error, name, str(problem))]  # the text names a caller or a resource that isn't there
+    if error.rule and result.entrance and result.entrance.gets_in is False:
+        message = f"{error.summary} It was mapped then, and by the evidence it no longer is."
+        return [replace(text_alone(error, name), message=message)]
+    for walk in result.walks:
+        case.show(walk)
+    case.answer.entrance, case.answer.authorization = result.entrance, result.authorization
+    findings = only(result.findings, "error", "unknown", "warning")
+    if only(findings, "error"):
+        return findings
+    if only(findings, "unknown"):
+        return [text_alone(error, name), *findings] if error.rule else findings
+    if error.rule and result.authorization is None:
+        return [text_alone(error, name)]
+    return [not_reproduced(error, name, f"Yet by the evidence, {result.if_ok}", _UNSEEN), *findings]
+
+
+def _caller(case: Case) -> str:
+    """What the cluster printed comes first, since a named caller may have taken on another role."""
+    evidence, user = case.evidence, case.error.principal or ""
+    if parse_arn(user):
+        return complete(evidence, user) or user
+    if user.startswith("system:serviceaccount:"):
+        return ""  # it came with Kubernetes' own token, so IAM has no part in it
+    if case.who:
+        return case.who.name
+    return _mapped_to(evidence, user) if user else ""
+
+
+def _by_anyone(case: Case) -> list[Finding]:
+    """Nobody is named. A 401 may come from a node, from a broken aws-auth, or from the reader's own login."""
+    evidence, error = case.evidence, case.error
+    unnamed = text_alone(error, lacking=_NAME_THE_CALLER)
+    if error.kind != "cluster-unauthorized":
+        return [unnamed]
+    faults = only(judge_nodes(evidence), "error")
+    from_kubelet = re.search(r"kubelet|register node", error.excerpt, re.IGNORECASE)
+    if causes := [finding for finding in faults if from_kubelet or finding.rule == "aws-auth-unparseable"]:
+        return causes
+    reader = evidence.snapshot.origin.aws_caller
+    if not reader or from_kubelet:
+        return [unnamed]
+    evidence.caveats["who got the 401"] = "The text doesn't say, so it is taken to be whoever read the evidence."
+    try:
+        return only(access(evidence, Access(reader)).findings, "error") or [unnamed]
+    except IdkitError:
+        return [unnamed]
+
+
+def _question(error: LoggedError, name: str) -> Access:
+    if not (error.action and error.resource):
+        return Access(name)
+    kind, slash, subresource = error.resource.partition("/")
+    resource = ".".join(filter(None, (kind, error.details.get("group")))) + slash + subresource
+    return Access(name, (), error.action, resource, error.details.get("namespace", "*"))
+
+
+def _mapped_to(evidence: Evidence, username: str) -> str:
+    """The one principal that has this Kubernetes username."""
+    snapshot = evidence.snapshot
+    rows = (*snapshot.aws_auth.roles, *snapshot.aws_auth.users) if snapshot.aws_auth else ()
+    mapped = [(entry.username, entry.principal) for entry in snapshot.access_entries.values()]
+    mapped += [(row.username, row.arn) for row in rows]
+    found = {arn for template, arn in mapped if template and matches(re.sub(r"\{\{\w+\}\}", "*", template), username)}
+    return found.pop() if len(found) == 1 else ""

@@ -1,0 +1,125 @@
+"""The denied request made again on the evidence, and the outcome weighed against the layer that AWS blames."""
+
+from dataclasses import replace
+
+from idkit.chain.calls import Action
+from idkit.chain.hops import SET_SOURCE_IDENTITY, TAG_SESSION, Step
+from idkit.chain.walk import Walk
+from idkit.errors import LoggedError
+from idkit.iam import catalog
+from idkit.iam.arn import parse_arn
+from idkit.iam.context import Missing
+from idkit.iam.evaluate import Decision, is_trust_request
+from idkit.questions.explain.case import Case, only
+from idkit.questions.explain.text import not_reproduced, text_alone
+from idkit.questions.follow import principal_scene
+from idkit.rules.finding import Finding
+from idkit.rules.hops import judge_walk
+from idkit.rules.unread import EVIDENCE_MISSING
+from idkit.rules.workloads import scene_of
+
+_UNSEEN = (
+    "Not seen: VPC endpoint policies, a session policy that the application passes, the request's own parameters, "
+    "and whatever the gaps list."
+)
+_OF_A_HOP = ("tag-session-missing", "role-assumes-itself")
+_OF_A_TRUST = ("trust-principal-mismatch", "trust-principal-deleted", "trust-action-missing", "role-missing")
+_NO_ALLOW = {  # a layer → the rules that say that it doesn't allow the call; other layers have one rule each
+    "identity": ("permission-missing", "permission-condition", *_OF_A_HOP),
+    "trust": (*_OF_A_TRUST, "trust-condition-mismatch", *_OF_A_HOP),
+    "resource": ("resource-policy-blocks", *_OF_A_TRUST, "trust-condition-mismatch", *_OF_A_HOP),
+}
+_ANY_DENY = ("explicit-deny", "scp-blocks", "rcp-blocks", "boundary-blocks", "session-policy-blocks")
+
+
+def with_request(error: LoggedError, walk: Walk) -> Walk:
+    """The walk, with the denied request at its end."""
+    action = error.action or error.inferred_action
+    if action is None or error.details.get("cut_short") == "action":
+        return walk
+    action = catalog.spelling(action) or action
+    if error.resource and is_trust_request(action, error.resource):
+        tagged = action == TAG_SESSION and not (walk.caller and walk.caller.transitive)
+        identity = "unknown" if action == SET_SOURCE_IDENTITY else ""
+        step = Step(error.resource, Missing.UNKNOWN, tags={"unknown": ""} if tagged else {}, source_identity=identity)
+        return walk.then([step])
+    resource = error.resource if error.resource == "*" or parse_arn(error.resource or "") else None
+    if resource is None and catalog.takes_resource(action) is False:
+        resource = "*"
+    return walk.calling([Action(action, resource, error.context)])
+
+
+def would_allow(error: LoggedError, start: Walk) -> bool:
+    """Whether the request is known to succeed from there. An error that names none shows nothing."""
+    walk = with_request(error, start)
+    return walk is not start and bool(walk.works)
+
+
+def replay(case: Case, start: Walk) -> list[Finding]:
+    walk = with_request(case.error, start)
+    scene = scene_of(walk.seat) if walk.seat else principal_scene(case.evidence, walk.start.arn if walk.start else "")
+    return weigh(case, walk, scene.subject, list(judge_walk(scene, walk, walk.first_hops)))
+
+
+def weigh(case: Case, walk: Walk, subject: str, found: list[Finding]) -> list[Finding]:
+    """`found` is what the evidence says against the walk. AWS names one layer, even where several refuse."""
+    error = case.error
+    case.show(walk)
+    findings = only(found, "error", "unknown", "warning")
+    agreeing = [finding for finding in findings if finding.rule in _rules_that_agree(error)]
+    rest = [finding for finding in findings if finding not in agreeing]
+    if agreeing:
+        return [_settled(error, finding) for finding in agreeing] + rest
+    if error.rule and _words_say_more(error, walk, findings):
+        return [text_alone(error, subject), *findings]
+    if only(findings, "error", "unknown"):
+        return findings
+    replayed = _decisions(error, walk)
+    said = "Yet the evidence allows that call." if replayed else "It names no action to replay, and the chain holds."
+    return [not_reproduced(error, subject, said, _UNSEEN), *findings]
+
+
+def _rules_that_agree(error: LoggedError) -> tuple[str | None, ...]:
+    if error.explicit:
+        return (error.rule,) if error.layer else _ANY_DENY
+    return _NO_ALLOW.get(error.layer, (error.rule,))
+
+
+def _settled(error: LoggedError, finding: Finding) -> Finding:
+    """AWS has said that this layer refused, which settles a condition that the evidence left open."""
+    if finding.severity != "unknown" or not error.layer:
+        return finding
+    return replace(finding, severity="error", message=f"{finding.message} AWS's own words blame this policy.")
+
+
+def _words_say_more(error: LoggedError, walk: Walk, findings: list[Finding]) -> bool:
+    """Whether the cause that the words name stands, although no finding bears it out."""
+    if not error.layer and not error.explicit:  # the rule follows from the request alone, as for sts:TagSession
+        return not only(findings, "error") and not walk.works
+    layer = "resource" if error.layer == "trust" else error.layer
+    decisions = _decisions(error, walk)
+    obstacles = [obstacle for decision in decisions for obstacle in decision.obstacles]
+    if any(obstacle.trace.layer == layer and obstacle.explicit == error.explicit for obstacle in obstacles):
+        return True  # the evidence has it too, in doubt or behind another layer's refusal
+    in_doubt = any(finding.rule == EVIDENCE_MISSING.name for finding in findings)
+    return in_doubt or not decisions or not _was_read(layer, walk, decisions)
+
+
+def _decisions(error: LoggedError, walk: Walk) -> list[Decision]:
+    """Those about the denied request. A controller's route may go on beyond it."""
+    hops = [hop for hop in walk.hops if hop.caller and hop.role == error.resource]
+    return [*hops[-1].decisions.values()] if hops else [call.decision for call in walk.calls]
+
+
+def _was_read(layer: str, walk: Walk, decisions: list[Decision]) -> bool:
+    """SCPs, RCPs, session and endpoint policies are never known in full."""
+    traces = [trace for decision in decisions for trace in decision.layers if trace.layer == layer]
+    if any(trace.unread for trace in traces):
+        return False
+    if layer == "resource":
+        resources = walk.evidence.snapshot.resources
+        holders = [policy.holder for trace in traces for policy in trace.policies]
+        read = [h for h in holders if ":role/" in h or (h in resources and resources[h].policy is not None)]
+        return bool(read)  # a key's policy that wasn't read is assumed, and so doesn't count
+    caller = walk.calls[0].caller if walk.calls else walk.hops[-1].caller
+    return layer in ("identity", "boundary") and caller is not None and caller.principal is not None

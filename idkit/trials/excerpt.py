@@ -1,0 +1,39 @@
+"""A snapshot with only the pods and workloads that a trial is about, since every changed copy is indexed afresh.
+
+An excerpt still claims to have read everything, so it is no evidence to answer from or hand on as it is.
+"""
+
+from collections.abc import Iterable
+
+from idkit.chain.agents import AGENT, daemons
+from idkit.chain.evidence import Evidence, remembered
+from idkit.chain.units import Unit
+from idkit.snapshot.kube import Pod, Workload
+from idkit.snapshot.model import Snapshot
+
+_IN_THE_WAY = (AGENT, "kube2iam", "kiam", "aws-node", "cilium", "calico-node")
+"""The DaemonSets that bear on other pods' credentials."""
+
+
+@remembered
+def only_daemons(evidence: Evidence) -> Snapshot:
+    snapshot, found = evidence.snapshot, daemons(evidence, *_IN_THE_WAY)
+    keys = (f"{daemon.namespace}/DaemonSet/{daemon.name}" for daemon in found)
+    workloads = {key: snapshot.workloads[key] for key in keys if key in snapshot.workloads}
+    return snapshot.but(pods=_by_key(pod for daemon in found for pod in daemon.pods), workloads=workloads)
+
+
+def with_units(excerpt: Snapshot, whole: Snapshot, units: Iterable[Unit]) -> Snapshot:
+    """The excerpt, and these workloads of the whole snapshot."""
+    pods: list[Pod] = []
+    keys: list[str] = []
+    for unit in units:
+        pods += unit.pods
+        keys.append(f"{unit.namespace}/{unit.kind}/{unit.name}")
+    keys += (f"{pod.namespace}/{pod.owner.kind}/{pod.owner.name}" for pod in pods if pod.owner)
+    workloads: dict[str, Workload] = {key: whole.workloads[key] for key in keys if key in whole.workloads}
+    return excerpt.plus(pods=_by_key(pods), workloads=workloads)
+
+
+def _by_key(pods: Iterable[Pod]) -> dict[str, Pod]:
+    return {f"{pod.namespace}/{pod.name}": pod for pod in pods}
