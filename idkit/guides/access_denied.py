@@ -5,6 +5,7 @@ from idkit.guides.base import Guide, Step
 from idkit.guides.cross_account import callers
 from idkit.guides.inputs import Input
 from idkit.guides.triage import PASTE, errors_in
+from idkit.iam.arn import parse_arn
 from idkit.problems import IdkitError
 from idkit.questions.model import Can, Explain
 from idkit.questions.result import Result
@@ -28,9 +29,17 @@ class AccessDenied(Guide):
         PASTE,
         Input("who", "Caller", "pick", callers, "whoever the error names", free=True),
         Input("action", "Actions", hint="s3:GetObject, s3:PutObject"),
-        Input("resource", "Resource", "pick", lambda guide: choices.resources(guide.snapshot), "any: *", free=True),
+        Input(
+            "resource",
+            "Resource",
+            "pick",
+            lambda guide: choices.resources(guide.snapshot),
+            "the one in the error, or *",
+            free=True,
+        ),
         Input("context", "Context", hint="s3:prefix=reports/ aws:SourceVpc=vpc-1"),
     )
+    needs_no_source = True
     example = {"error": _EXAMPLE, "action": ""}
 
     def steps(self) -> dict[str, Step]:
@@ -55,7 +64,11 @@ class AccessDenied(Guide):
             if not equals:
                 raise IdkitError(f"Context is given as KEY=VALUE, not as {pair!r}.")
             context[key] = (*context.get(key, ()), value)
-        return self.ask(Can(self._caller(), tuple(actions), (self.picks["resource"] or "*",), context=context))
+        return self.ask(Can(self._caller(), tuple(actions), (self._resource(),), context=context))
+
+    def _resource(self) -> str:
+        named = (error.resource or "" for error in errors_in(self.picks["error"]))
+        return str(self.picks["resource"] or next((resource for resource in named if parse_arn(resource)), "*"))
 
     def _caller(self) -> str:
         """The one that was picked, or else the one behind the error."""

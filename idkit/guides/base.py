@@ -29,7 +29,7 @@ class Step:
 
 _READING = ("source", "cluster", "region", "profile", "accounts", "accept")
 _COMMON = (
-    Input("source", "Source", "pick", lambda guide: choices.sources(), free=True, default="demo"),
+    Input("source", "Source", "pick", lambda guide: choices.sources(guide.needs_no_source), free=True, default="demo"),
     Input("namespace", "Namespace", "pick", lambda guide: choices.namespaces(guide.snapshot), "all", free=True),
     Input("cluster", "EKS cluster", hint="from the context"),
     Input("region", "Region", hint="from the context"),
@@ -48,6 +48,7 @@ class Guide:
     own_inputs: ClassVar[tuple[Input, ...]] = ()
     example: ClassVar[dict[str, Any]] = {}  # what the demo shows until its first input is given
     allow_lockout: ClassVar[bool] = False
+    needs_no_source: ClassVar[bool] = False
 
     def __init__(self, picks: Mapping[str, Any]) -> None:
         self.picks = dict(picks)

@@ -16,14 +16,14 @@ from idkit.sources import demo
 _MARKS = {"error": "✕", "unknown": "?", "warning": "!"}
 
 
-def sources() -> list[Choice]:
+def sources(or_none: bool) -> list[Choice]:
     from idkit.sources.live import contexts
 
     try:
         live = [f"kube:{context}" for context in contexts()]
     except IdkitError:  # a broken kubeconfig is reported when someone picks it
         live = ["kube:"]
-    return plain([demo.names()[0], *live, *demo.names()[1:]])
+    return plain([demo.names()[0], *live, *(["none"] if or_none else []), *demo.names()[1:]])
 
 
 def namespaces(snapshot: Snapshot) -> list[Choice]:

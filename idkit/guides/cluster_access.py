@@ -5,6 +5,7 @@ from idkit.guides.base import Guide, Step
 from idkit.guides.inputs import Choice, Input, plain
 from idkit.questions.model import Access
 from idkit.questions.result import Result
+from idkit.snapshot.aws import AccessPolicy
 from idkit.snapshot.model import Need
 from idkit.views.answers import detail_blocks, picture_blocks
 from idkit.views.blocks import Block, Facts, Overview, Text
@@ -16,6 +17,10 @@ _RESOURCES = (
     *("pods", "pods/log", "pods/exec", "deployments", "statefulsets", "daemonsets", "jobs", "cronjobs", "services"),
     *("configmaps", "secrets", "serviceaccounts", "ingresses", "namespaces", "nodes", "rolebindings"),
 )
+
+
+def _scoped(policy: AccessPolicy) -> str:
+    return f"{policy.name} in {', '.join(policy.namespaces or ('the cluster',))}"
 
 
 class ClusterAccess(Guide):
@@ -79,21 +84,15 @@ class ClusterAccess(Guide):
         self.cluster._fetch([Need("access-entry", arn) for arn in list(self.snapshot.access_entries)[:MOST_ROWS]])
         snapshot = self.snapshot
         found = [
-            (
-                "access entry",
-                arn,
-                entry.type,
-                ", ".join(entry.groups),
-                "; ".join(f"{p.name} in {', '.join(p.namespaces or ('the cluster',))}" for p in entry.policies or ()),
-            )
+            (arn, "entry", entry.type, ", ".join(entry.groups), "; ".join(map(_scoped, entry.policies or ())))
             for arn, entry in snapshot.access_entries.items()
         ]
         auth = snapshot.aws_auth
         found += [
-            ("aws-auth", row.arn, "", ", ".join(row.groups), "") for row in ((*auth.roles, *auth.users) if auth else ())
+            (row.arn, "aws-auth", "", ", ".join(row.groups), "") for row in ((*auth.roles, *auth.users) if auth else ())
         ]
         mode = snapshot.cluster.authentication_mode if snapshot.cluster else ""
-        table = rows("by principal type groups access_policies", found).block()
+        table = rows("principal by type groups access_policies", found).block()
         return [Facts((("Authentication mode", mode or "unknown"),)), Overview((table,))]
 
     def _entrance(self) -> list[Block]:

@@ -16,6 +16,11 @@ from idkit.views import blocks as b
 from idkit.views import output as outputs
 
 _TAGS = ("parameters", "injected-parameters", "papermill-error-cell-tag")
+_HOW_TO_RUN = "how-to-run"  # running a copy would replace its results with those of its parameters, often the demo's
+_HOW_TO_REPLAY = (
+    "This is a shared copy, and needs no running. To ask your own questions of its evidence, give the `.ipynb` form "
+    "as the source of a fresh notebook."
+)
 _VALUES = {"href": r"https?://\S+", "colspan": r"\d{1,3}", "rowspan": r"\d{1,3}"}
 _COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _HOME = re.compile(r"(?<![\w/])(?:/home|/Users)/[^/\s]+(?=/)")
@@ -64,6 +69,9 @@ def reduce(notebook: dict[str, Any], removed: Counter[str]) -> list[Cell]:
         removed[name] += isinstance(metadata, dict) and bool(metadata.get(key))
     cells = []
     for cell in notebook["cells"]:
+        if _HOW_TO_RUN in notebooks.tags(cell):
+            cells.append(Cell("markdown", _HOW_TO_REPLAY, (), ()))
+            continue
         removed["attachment"] += bool(cell.get("attachments"))
         kind = cell["cell_type"] if cell.get("cell_type") in ("code", "markdown") else "raw"
         tags = tuple(tag for tag in _TAGS if tag in notebooks.tags(cell))

@@ -46,6 +46,8 @@ def notebook(shared: Shared) -> str:
     cells = []
     for cell in shared.cells:
         made: dict[str, Any] = {"cell_type": cell.kind, "metadata": {"tags": cell.tags}, "source": cell.source}
+        if "parameters" in cell.tags:  # the results name the inputs that were really chosen
+            made["metadata"]["jupyter"] = {"source_hidden": True}
         if cell.kind == "code":
             shown = [_output(each, shared.record if each is carrier else None) for each in cell.outputs]
             made |= {"execution_count": None, "outputs": shown}

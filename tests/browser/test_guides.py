@@ -110,6 +110,8 @@ def test_a_pasted_error(reader):
     reader.screenshots("access-denied")
     reader.type("error", "error", "To use web identity tokens, the 'sts' service module must be on the class path.")
     reader.sees("cause", "sdk-sts-module-missing")
+    reader.pick("source", "source", "none")
+    reader.sees("cause", "From the text alone")
 
 
 def test_cluster_access(reader):
@@ -145,14 +147,14 @@ def test_a_clicked_notebook_is_shared_and_stands_alone(reader):
     assert "payments" not in set(replayed.pods.namespace)
 
     reader.server.open(page, "00_triage-shared.ipynb")
-    assert not page.evaluate("jupyterapp.shell.currentWidget.content.model.cells.get(2).trusted")
+    assert not page.evaluate("jupyterapp.shell.currentWidget.content.model.cells.get(3).trusted")
     reader.sees("verdict", "can't assume orders-irsa")
     reader.sees("chain", "Tried on the snapshot")
     assert "orders-irsa" in reader.picture("chain")
     reader.screenshots("shared")
 
     page.goto((reader.folder / "00_triage-shared.html").as_uri())
-    assert "trust-condition-mismatch" in page.inner_text("body")
+    assert "trust-condition-mismatch" in page.inner_text("body") and "Run All" not in page.inner_text("body")
     assert page.locator("img").first.evaluate("picture => picture.naturalWidth") > 0
 
 
