@@ -130,7 +130,7 @@ def _metadata(evidence: Evidence, variables: Variables, place: Place) -> Credent
     if intercepted and place.proxy:
         role = place.proxy.role_for(place.annotations, host.role)
         if role == "":
-            return Credentials("none", why=f"{place.proxy.name} answers for the node, and the pod names no role")
+            return Credentials("none", why=f"{place.proxy.name} gives nothing to a pod that names no role")
         return Credentials("kube2iam", role, needs=place.proxy.calls_from(host).needs)
     reaches = reaches_imds(host, place.spec)
     if reaches is None:

@@ -18,6 +18,7 @@ from idkit.rules.finding import Finding, Rule
 from idkit.rules.unread import unread
 from idkit.snapshot.aws import AccessEntry, AccessPolicy
 from idkit.snapshot.kube import Mapping
+from idkit.snapshot.model import Need
 
 NOT_MAPPED = Rule(
     "principal-not-mapped", "Neither an access entry nor aws-auth maps the principal, so the API answers 401."
@@ -84,11 +85,14 @@ _NODE_SERVICES = ("ec2.", "eks-fargate-pods.", "ssm.", "rolesanywhere.", "sagema
 
 def judge_aws_auth(evidence: Evidence, subject: str, start: str = "") -> Iterator[Finding]:
     auth = evidence.snapshot.aws_auth
+    certain = bool(auth and auth.errors and evidence.has(Need("cluster")))  # in the mode API, aws-auth plays no part
     for key, error in (auth.errors if auth else {}).items():
         yield UNPARSEABLE(
             subject,
-            f"{start} `{key}` in aws-auth can't be parsed, so none of its mappings count.".strip(),
+            f"{start} `{key}` in aws-auth can't be parsed, so none of its mappings count.".strip()
+            + ("" if certain else " The cluster's authentication mode wasn't read, so it may do no harm."),
             (key, "valid YAML", error),
+            severity=None if certain else "unknown",
             advice="Mend the YAML with `kubectl -n kube-system edit configmap aws-auth`, as the cluster's creator or "
             "through an access entry.",
         )
@@ -163,7 +167,7 @@ def judge_authorization(
     if result.allowed is None:
         doubt = f"whether `{caller.name}` may {result.operation}"
         if open_ended := [grant.title for grant in result.grants if grant.covers is None]:
-            doubt += f": that hangs on {open_ended[0]}, where the session's name or rules that idkit can't see decide"
+            doubt += f": that hangs on {open_ended[0]}"
         yield unread(evidence, subject, doubt, result.needs, caller.arn)
     elif not result.allowed:
         yield RBAC_DENIED(

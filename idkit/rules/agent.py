@@ -67,7 +67,7 @@ def no_association(seat: Seat) -> Finding:
     account = f"{seat.namespace}/{seat.service_account}"
     return NO_ASSOCIATION(
         seat.unit.subject,
-        f"`{seat.unit.subject}` sets the agent's variables by hand, and `{account}` has no association.",
+        f"`{seat.unit.subject}` sets the agent's variables by hand, and its service account has no association.",
         ("Association", account, "none"),
         advice="Either create an association for that service account, or remove the variables.",
     )
@@ -84,6 +84,8 @@ def _agent(seat: Seat) -> Finding | None:
     installed = agent_installed(evidence)
     if host.agent or (host.settling and (installed is not False or seat.unit.kind == "Pod")):
         return None
+    if installed and host.kind == "unknown" and all(pod.phase == "Pending" for pod in seat.pods):
+        return None  # its node wasn't read, and may have just joined
     if host.agent is None:
         needs = host.needs if installed is not None and host.kind == "unknown" else (Need("pods", SYSTEM),)
         return unread(evidence, subject, f"whether a Pod Identity agent runs beside `{subject}`", needs)
@@ -217,8 +219,8 @@ def _network_policy(seat: Seat) -> Finding | None:
     labels = target_of(unit).labels
     return POLICY_BLOCKS(
         unit.subject,
-        f"`{unit.subject}` can't reach the agent at {address}: {listed([p.name for p in limiting])} limits its egress, "
-        f"and {enforcer} enforces that.",
+        f"`{unit.subject}` can't reach the agent at {address}: its egress is limited by network policy "
+        f"{listed([p.name for p in limiting])}, which {enforcer} enforces.",
         ("Egress", f"TCP 80 to {address}", "not allowed"),
         advice="Add a network policy that allows this one address and port.",
         changes=[AgentEgress(unit.namespace, f"{unit.name}-pod-identity", labels)] if labels else [],

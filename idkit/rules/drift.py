@@ -1,5 +1,7 @@
 """A running pod that is wired otherwise than its next pod would be."""
 
+from dataclasses import replace
+
 from idkit.chain.seats import Seat, went_through_webhook
 from idkit.chain.walk import from_seat
 from idkit.chain.webhook import INJECTIONS, webhook_exists
@@ -42,6 +44,16 @@ def identity_words(seat: Seat) -> str:
     return f"{source}, {credentials.role}" if credentials.role else source
 
 
+def _in_a_sentence(seat: Seat) -> str:
+    credentials = seat.credentials
+    source = _WORDS.get(credentials.source, credentials.source)
+    if not credentials.role:
+        return source
+    return (
+        f"{source} `{credentials.role}`" if credentials.source == "node-role" else f"`{credentials.role}` by {source}"
+    )
+
+
 def judge_drift(now: Seat, then: Seat) -> Finding | None:
     """`now` is running, and `then` is the same container of the next pod."""
     unit = now.unit
@@ -54,7 +66,7 @@ def judge_drift(now: Seat, then: Seat) -> Finding | None:
     return NOT_INJECTED(
         unit.subject,
         f"{_pods(now)} started without {'its' if len(now.pods) == 1 else 'their'} role, and a new pod would get it. "
-        f"{_why_missed(now)} {outcome(now)}".strip(),
+        f"{_why_missed(now)} {outcome(now, 'The pod')}".strip(),
         *_rows(now, then),
         advice="Recreate the pod. The webhook acts only when a pod is created; restarting a container isn't enough.",
         changes=restart(unit),
@@ -81,8 +93,10 @@ def _stale(now: Seat, then: Seat) -> Finding:
         advice = "Let it finish, since deleting the pod would lose its work. The next run is wired anew."
     else:
         advice, changes = "Recreate the pod when it suits you; the next eviction does it anyway.", restart(unit)
-    old, new = identity_words(now), identity_words(then)
-    if old == new:
+    old, new = _in_a_sentence(now), _in_a_sentence(then)
+    if tokenless and not credentials.injected:
+        old = "only half of the variables for a role"
+    elif old == new:
         old, new = (f"a token for the audience `{a}`" if (a := _audience(seat)) else "no token" for seat in (now, then))
     has = "has" if len(now.pods) == 1 else "have"
     holds = "The association is gone." if orphaned else _HOLDS[works]
@@ -95,6 +109,13 @@ def _stale(now: Seat, then: Seat) -> Finding:
         changes=changes,
         role=credentials.first_role or "",
     )
+
+
+def held_back(finding: Finding) -> Finding:
+    """For a workload whose next pod is broken, where recreating a pod that works would cause the outage."""
+    if finding.rule != STALE.name or finding.severity == "error" or not finding.changes:
+        return finding
+    return replace(finding, advice="Don't recreate the pod yet: a new one would fail. Mend that first.", changes=())
 
 
 def _pods(seat: Seat) -> str:
@@ -122,6 +143,6 @@ def _has_any_variable(seat: Seat) -> bool:
 def _why_missed(seat: Seat) -> str:
     association, started = seat.wiring.association, min(pod.created for pod in seat.pods)
     if association and started and association.created > started:
-        return f"It started at {started}, before its association was made at {association.created}."
+        return f"The association was made at {association.created}, after the pod started at {started}."
     made = "association" if association else "annotation"
-    return f"Either it is older than the {made}, or the webhook missed it."
+    return f"Either the {made} came after the pod, or the webhook missed it."

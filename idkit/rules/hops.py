@@ -51,7 +51,7 @@ def judge_hop(scene: Scene, hop: Hop) -> list[Finding]:
             f"{scene.cannot(f'assume `{name_of(hop.role)}`')} It already holds that role, and a role may assume "
             "itself only if its own trust policy says so."
         )
-        row = ("Role to assume", "another role, or none", hop.role)
+        row = ("Role to assume", "none", hop.role)
         return [ASSUMES_ITSELF(scene.subject, message, row, advice="Drop the hop: it gains nothing.", role=hop.role)]
     findings = [finding for target_side in (True, False) if (finding := _judge_side(scene, hop, target_side))]
     if len(findings) == 2 and findings[0].rule == findings[1].rule == TAG_SESSION_MISSING.name:
@@ -88,7 +88,8 @@ def _judge_side(scene: Scene, hop: Hop, target_side: bool) -> Finding | None:
 
 def _tag_session(scene: Scene, hop: Hop, obstacle: Obstacle) -> Finding:
     inherited = hop.caller is not None and hop.caller.source == "pod-identity"
-    why = "Pod Identity's session tags travel along every hop" if inherited else "The session is tagged"
+    why = "Pod Identity tags every session" if hop.kind == "pod-identity" else "The session is tagged"
+    why = "Pod Identity's session tags travel along every hop" if inherited else why
     start = f"{scene.cannot(_doing(hop))} {why}, so it needs `{TAG_SESSION}` too."
     wanted = f"{ASSUME}, {TAG_SESSION}"
     if obstacle.trace.layer == "identity" and hop.caller:

@@ -19,6 +19,7 @@ ABSENT = Rule("kube2iam-absent", "The pod has kube2iam's annotation, and neither
 REFUSES = Rule("kube2iam-refuses", "The namespace's restrictions don't allow the role that the pod names.")
 BYPASSED = Rule("kube2iam-bypassed", "The pod uses the host's network, so its calls never reach kube2iam.")
 
+ASKED = "is asked about"
 _OWN_ROLE = (
     "Give it a role of its own: the IRSA guide does that step by step, and `idkit migrate` does it with Pod Identity."
 )
@@ -27,15 +28,15 @@ _OWN_ROLE = (
 def judge_fallback(seat: Seat, reason: str) -> Finding | None:
     """`reason` says why the container is taken to want AWS."""
     credentials, subject = seat.credentials, seat.unit.subject
-    start = f"Container `{seat.container.name}` of `{subject}` {reason}"
+    start = f"Container `{seat.container.name}` of `{subject}`" + ("" if reason == ASKED else f" {reason}, and")
     if seat.wiring.needs and not seat.pods:
         return unread(seat.evidence, subject, f"which role a new pod of `{subject}` would get", seat.wiring.needs)
     if credentials.source == "node-role":
         row = ("Identity", "a role of its own", credentials.role or "the node's role")
-        message = f"{start}, and has no role of its own. {outcome(seat)}"
+        message = f"{start} has no role of its own. {outcome(seat)}"
         return FALLBACK(subject, message, row, advice=f"Every pod on the node shares that role. {_OWN_ROLE}")
     if credentials.source == "none":
-        message = f"{start}, and gets no credentials. It has no role of its own, and {credentials.why}."
+        message = f"{start} gets no credentials. It has no role of its own, and {credentials.why}."
         message = " ".join((message, *credentials.notes))
         return NO_CREDENTIALS(subject, message, ("Identity", "a role of its own", "none"), advice=_OWN_ROLE)
     if credentials.source != "unknown" or (seat.host.settling and seat.pods):

@@ -12,7 +12,7 @@ from idkit.rules.traces import Row, likeness
 def nearest_miss(trace: LayerTrace, request: Request) -> tuple[str, list[Row]]:
     allows = [statement for statement in trace.statements if statement.allows]
     action, resource = request.action, request.resource or ""
-    elsewhere = [(p, s) for s in allows if s.action for p in texts(s.statement.get("Resource"))]
+    elsewhere = [(p, s) for s in allows if s.action and s.resource is False for p in texts(s.statement.get("Resource"))]
     if elsewhere:
         pattern, statement = max(elsewhere, key=lambda pair: likeness(pair[0], resource))
         words = f"The nearest is {statement.title}, which allows it on `{pattern}`{_difference(pattern, request)}."

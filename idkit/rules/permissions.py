@@ -132,6 +132,7 @@ def judge_obstacle(
         statement = next((s for s in wanted if s.applies), None) or open_ended[0]
         rule = EXPLICIT_DENY if trace.layer in ("identity", "resource") else BLOCKS[trace.layer]
         words = f"{capital(statement.title)} denies it" + ("." if statement.applies else " if its condition holds.")
+        words += " That is its permissions boundary." if trace.layer == "boundary" else ""
         rows = [(f"{t.operator} {t.key}, which denies", ", ".join(t.expected), sent(t)) for t in statement.conditions]
         advice = OWNERS["identity" if trace.layer == "resource" else trace.layer]
         return rule(scene.subject, f"{start} {words}", *rows, severity=severity, advice=advice, role=role)
@@ -144,11 +145,12 @@ def judge_obstacle(
         return rule(
             scene.subject, f"{start} {words}", *condition_rows(statement), severity=severity, advice=advice, role=role
         )
-    names = ", ".join(policy.name for policy in trace.policies) or "none"
+    names = ", ".join(policy.name for policy in trace.policies)
     nearest, rows = nearest_miss(trace, request)
-    rows = rows or [(f"An Allow in: {names}", f"{request.action} on {request.resource or 'its resource'}", "none")]
+    rows = rows or [(f"{request.action} in {names if trace.policies else 'any policy'}", "Allow", "none")]
     if trace.layer != "identity" or caller is None:
-        message = f"{start} Nothing in {names if trace.policies else 'the resource policy'} allows it. {nearest}"
+        where = f"its permissions boundary, {names}," if trace.layer == "boundary" else names
+        message = f"{start} Nothing in {where if trace.policies else 'the resource policy'} allows it. {nearest}"
         return BLOCKS[trace.layer](scene.subject, message.strip(), *rows, advice=OWNERS[trace.layer], role=role)
     advice, changes = allowing(scene, caller, actions, request.resource)
     doubt = doubt_about_request(request.action, request.resource)

@@ -39,9 +39,11 @@ def _no_role(scene: Scene, hop: Hop) -> Finding:
     meant = evidence.snapshot.principals.get(principal_key(f"arn:{evidence.partition}:iam::{account}:role/{name}"))
     changes = _point_at(scene, hop, meant.arn) if meant else ()
     if hop.fault == "malformed":
+        padded = " It has a space or a line break around it." if hop.role != hop.role.strip() else ""
         return MALFORMED(
             scene.subject,
-            f"{scene.cannot('assume its role')} `{hop.role}` is not a role's ARN, and STS will call it invalid.",
+            f"{scene.cannot('assume its role')} `{hop.role.strip()}` is not a role's ARN, and STS will call it "
+            f"invalid.{padded}",
             ("Role ARN", meant.arn if meant else f"arn:{evidence.partition}:iam::ACCOUNT:role/NAME", hop.role),
             advice="Set the role's full ARN, as `aws iam get-role` prints it.",
             changes=changes,

@@ -57,7 +57,12 @@ def judge_route(evidence: Evidence, route: Route) -> Iterator[Finding]:
         seat,
     )
     for finding in judge_walk(scene, walk, walk.first_hops):
-        if route.tried_first and finding.severity == "error" and finding.role == route.tried_first.role:
+        if (
+            route.tried_first
+            and finding.severity == "error"
+            and finding.role == route.tried_first.role
+            and route.tried_first.target
+        ):
             finding = replace(
                 finding, message=f"{finding.message} KEDA tries the operator's own token first, which fails too."
             )

@@ -58,13 +58,17 @@ def _words(test: ConditionTrace, action: str) -> str:
         return f"{wanted}, and " + (
             f"`{action}` never sends that key." if never else "the request doesn't carry that key."
         )
+    words = f"{wanted}, but the request has `{sent(test)}`."
+    return " ".join(filter(None, (words, near_miss_words(test), _UNCONFIRMED.get(test.key.lower()))))
+
+
+def near_miss_words(test: ConditionTrace) -> str:
     actual = sent(test)
-    words = f"{wanted}, but the request has `{actual}`."
     if "Equals" in test.operator and any("*" in value and matches(value, actual) for value in test.expected):
-        words += f" Under `{test.operator}` a `*` is an ordinary character; only `StringLike` reads it as a wildcard."
-    elif "Not" not in test.operator and any(v != actual and v.strip().lower() == actual.lower() for v in test.expected):
-        words += " They differ only in case or spaces."
-    return " ".join(filter(None, (words, _UNCONFIRMED.get(test.key.lower()))))
+        return f"Under `{test.operator}` a `*` is an ordinary character; only `StringLike` reads it as a wildcard."
+    if "Not" not in test.operator and any(v != actual and v.strip().lower() == actual.lower() for v in test.expected):
+        return "They differ only in case or spaces."
+    return ""
 
 
 def resource_tags_note(statement: StatementTrace, request: Request) -> str:

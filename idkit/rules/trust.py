@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from idkit.chain.hops import Hop
-from idkit.changes.model import Change
+from idkit.changes.model import Change, TrustEdit
 from idkit.changes.trust import add_trust, statement_for
 from idkit.iam.arn import parse_arn, principal_key
 from idkit.iam.document import principals, texts
@@ -13,9 +13,10 @@ from idkit.rules import cdk
 from idkit.rules.finding import Finding, Rule, listed
 from idkit.rules.permissions import Scene, instead_of_the_node, is_node
 from idkit.rules.roles import same_cluster
-from idkit.rules.traces import closest, condition_rows, condition_words
+from idkit.rules.traces import closest, condition_rows, condition_words, near_miss_words, sent
 from idkit.rules.trust_edits import (
     DELETED,
+    deleted_ids,
     service_account_exists,
     with_action,
     with_caller_restored,
@@ -82,6 +83,9 @@ def mended(scene: Scene, hop: Hop, finding: Finding, change: Change | None) -> F
         finding = replace(finding, advice=cdk.remedy(scene.evidence, hop))
     if change is None or (caller and caller.principal is None and scene.evidence.exists(caller.arn) is False):
         return finding
+    if isinstance(change, TrustEdit) and (left := deleted_ids(change.after)):
+        remark = f"IAM won't save the policy while it holds {listed(left)}, a deleted principal's id: remove that too."
+        finding = replace(finding, advice=f"{finding.advice} {remark}")
     admits = caller.arn if caller else "service account " + "/".join(hop.service_account)
     return replace(finding, changes=(*finding.changes, change), admits=admits)
 
@@ -126,7 +130,7 @@ def _near_principal(hop: Hop, trusted: list[str]) -> str:
             return "A principal takes no partial wildcard."
     if hop.kind != "assume" and "ec2.amazonaws.com" in trusted:
         return "It is an instance's role, made for EC2."
-    if hop.kind == "assume" and any(":oidc-provider/" in name for name in trusted):
+    if hop.kind == "assume" and trusted and all(":oidc-provider/" in name for name in trusted):
         return "An OIDC provider plays no part in `sts:AssumeRole`."
     if hop.kind == "pod-identity" and any(":oidc-provider/" in name for name in trusted):
         return "It is set up for IRSA, and an association overrides the annotation."
@@ -167,10 +171,13 @@ def _condition_words(scene: Scene, hop: Hop, near: StatementTrace, action: str) 
             continue
         said = condition_words(near._replace(conditions=(test,)), action)
         if hop.kind == "web-identity" and test.key.endswith((":sub", ":aud")):
-            said = said.replace(f"`{test.key}`", f"`{test.key[-3:]}`").replace("the request has", "the token says")
+            wants = f"`{test.operator}` on `{test.key[-3:]}` wants `{', '.join(test.expected)}`"
+            said = f"The token says `{sent(test)}`, but {wants}. {near_miss_words(test)}".rstrip()
             gone = [v for v in test.expected if "*" not in v and service_account_exists(scene.evidence, v) is False]
             if test.key.endswith(":sub") and len(gone) == len(test.expected):
                 said += " No service account of that name exists."
+        if hop.kind == "pod-identity" and not hop.session.tags and test.key.lower().startswith("aws:requesttag/"):
+            said += " The association has session tags turned off."
         words.append(said)
     return " ".join(words)
 

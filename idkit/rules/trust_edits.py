@@ -12,10 +12,11 @@ from idkit.chain.webhook import ROLE_ANNOTATION
 from idkit.changes.model import Change
 from idkit.changes.trust import add_trust, assume_statement, one_or_many, replace_trust, statement_for
 from idkit.iam.conditions import ConditionTrace
-from idkit.iam.document import Statement, principals, texts
+from idkit.iam.document import Statement, principals, statements, texts
 from idkit.iam.statement import Naming, StatementTrace
 from idkit.snapshot.aws import Principal
 from idkit.snapshot.model import Need
+from idkit.snapshot.record import Document
 
 DELETED = re.compile(r"A(ROA|IDA)[A-Z0-9]{12,}")
 _PLAIN = ("StringEquals", "StringLike")
@@ -49,8 +50,12 @@ def with_action(evidence: Evidence, hop: Hop, role: Principal, near: StatementTr
     return add_trust(role, statement_for(evidence, hop))
 
 
+def deleted_ids(trust: Document | None) -> list[str]:
+    return [name for statement in statements(trust) for _, name in principals(statement) if DELETED.fullmatch(name)]
+
+
 def with_caller_restored(hop: Hop, role: Principal, near: StatementTrace) -> Change:
-    """IAM refuses to save a policy that still holds a deleted principal's id, so all of them go."""
+    """IAM refuses to save a policy that still holds a deleted principal's id, so all in this statement go."""
     listed = near.statement["Principal"]
     alive = [name for name in texts(listed.get("AWS")) if not DELETED.fullmatch(name)]
     principal = listed | {"AWS": one_or_many([*alive, hop.requester.name])}

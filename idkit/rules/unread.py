@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from idkit.chain.evidence import Evidence
+from idkit.chain.hosts import SOME_INSTANCE
 from idkit.iam.arn import account_of
 from idkit.rules.finding import Enclosure, Finding, Rule, listed
 from idkit.snapshot.model import Need
@@ -31,6 +32,10 @@ def layer_of(need: Need) -> str:
     return next((layer for layer, kinds in _LAYERS.items() if need.what in kinds), need.what)
 
 
+def title_of(need: Need) -> str:
+    return "the nodes' instances" if need == SOME_INSTANCE else reading(need).title
+
+
 def why_unread(evidence: Evidence, need: Need) -> str:
     read = evidence.snapshot.outcome(need)
     if read and read.detail:
@@ -54,7 +59,7 @@ def unread(
     lacking = tuple(dict.fromkeys(needs))
     if not lacking:
         return EVIDENCE_MISSING(subject, f"Can't tell {doubt}.", role=role)
-    titles = ", ".join(reading(need).title for need in lacking[:3])
+    titles = ", ".join(title_of(need) for need in lacking[:3])
     advice = f"{why_unread(evidence, lacking[0])} {how_to_read(evidence, lacking)}"
     account = account_of(lacking[0].scope)
     if lacking[0].what in _IAM and account not in ("", "aws", evidence.account):

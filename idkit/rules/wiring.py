@@ -11,6 +11,7 @@ from idkit.changes.model import Change, PodAnnotationEdit
 from idkit.changes.wiring import annotate, drop_variables, edit_template, editable, give_role
 from idkit.iam.arn import is_role_arn
 from idkit.rules.finding import Finding, Rule
+from idkit.rules.unread import unread
 from idkit.snapshot.intake.allowlist import near_miss
 
 MISPLACED = Rule("annotation-misplaced", "The role annotation is on a pod or a workload, or its key is misspelt.")
@@ -119,9 +120,10 @@ def _half_finding(seat: Seat, mode: str, written: list[str], lacking: list[str])
         advice = f"Remove `{written[0]}`, and name the role in the service account's annotation or an association."
         usable = mode == "irsa" and is_role_arn(named) and changes
         changes = (*changes, *give_role(seat.evidence, unit, named)) if usable else ()
+    sets = f"Container `{seat.container.name}` of `{unit.subject}` sets `{written[0]}` by hand"
     return HALF_SET(
         unit.subject,
-        f"Container `{seat.container.name}` of `{unit.subject}` sets `{written[0]}` by hand, {why}. {outcome(seat)}",
+        f"{sets}, {why}. {outcome(seat)}".rstrip(),
         *(
             (name, "set by the webhook", "missing" if name not in written else "set by hand")
             for name in INJECTIONS[mode].pair
@@ -132,18 +134,22 @@ def _half_finding(seat: Seat, mode: str, written: list[str], lacking: list[str])
     )
 
 
-def outcome(seat: Seat) -> str:
+def outcome(seat: Seat, who: str = "It") -> str:
     """What a container that missed its role has instead."""
     credentials = seat.credentials
     if credentials.source == "node-role":
-        return "It calls AWS as the node's role" + (f", `{credentials.role}`." if credentials.role else ".")
-    return "It has no credentials." if credentials.source == "none" else ""
+        return f"{who} calls AWS as the node's role" + (f", `{credentials.role}`." if credentials.role else ".")
+    return f"{who} has no credentials." if credentials.source == "none" else ""
 
 
 def _token(seat: Seat) -> Iterator[Finding]:
     credentials, unit = seat.credentials, seat.unit
     token, injection = credentials.token, INJECTIONS[credentials.source]
     for_agent = credentials.source == "pod-identity"
+    if credentials.token_path is None:
+        holder = seat.variables[injection.pair[1]].holder
+        doubt = f"whether `{unit.subject}` finds its token: `{injection.pair[1]}` comes from {holder}"
+        yield unread(seat.evidence, unit.subject, doubt, ())
     if not credentials.token_path or (token and not (for_agent and token.audience != AGENT_AUDIENCE)):
         return
     found = f"a token for `{token.audience}`" if token else "no projected token"

@@ -11,10 +11,10 @@ from idkit.chain.seats import Seat, next_seats, running_seats
 from idkit.chain.units import Unit
 from idkit.chain.walk import from_seat
 from idkit.rules.agent import judge_agent, no_association, unsupported
-from idkit.rules.drift import judge_drift, wired_for
+from idkit.rules.drift import held_back, judge_drift, wired_for
 from idkit.rules.finding import Finding
 from idkit.rules.hops import judge_walk
-from idkit.rules.metadata import FALLBACK, judge_fallback, judge_kube2iam
+from idkit.rules.metadata import ASKED, FALLBACK, judge_fallback, judge_kube2iam
 from idkit.rules.permissions import Scene
 from idkit.rules.routes import judge_route
 from idkit.rules.service_accounts import judge_service_account
@@ -54,6 +54,7 @@ def _is_node_agent(seat: Seat) -> bool:
 def judge_unit(evidence: Evidence, unit: Unit, named: str = "", declared: bool = True) -> list[Finding]:
     """`named` is a container that a question asks about. Without `declared`, its own further hops are left out."""
     upcoming = next_seats(evidence, unit)
+    drifts: list[Finding] = []
     findings: list[Finding] = []
     seats = list(upcoming)
     for seat in running_seats(evidence, unit):
@@ -62,13 +63,15 @@ def judge_unit(evidence: Evidence, unit: Unit, named: str = "", declared: bool =
             continue  # a sidecar that isn't in the template shares the fate of the containers that are
         twin = next((twin for twin in twins if twin.host == seat.host), twins[0])
         if wired_for(seat) != wired_for(twin):
-            findings += filter(None, [judge_drift(seat, twin)])
+            drifts += filter(None, [judge_drift(seat, twin)])
         elif _added_on_admission(seat, twin):
             seats.append(seat)
     for seat in seats:
         asked = seat.container.name == named and not (_is_node_agent(seat) and seat.credentials.source == "node-role")
-        if reason := wants_aws(seat) or ("is asked about" if asked else ""):
+        if reason := wants_aws(seat) or (ASKED if asked else ""):
             findings += _judge_seat(seat, reason, declared)
+    next_pod_fails = any(finding.severity == "error" for finding in findings)
+    findings = [*(map(held_back, drifts) if next_pod_fails else drifts), *findings]
     if not any(wired_for(seat) for seat in upcoming) and not any(f.severity == "error" and f.role for f in findings):
         mismatches = list(judge_service_account(evidence, unit))
         findings = mismatches + [finding for finding in findings if not (mismatches and finding.rule == FALLBACK.name)]

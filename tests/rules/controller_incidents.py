@@ -120,7 +120,7 @@ for name, findings, parts, fixable in (
     ),
     (
         "workload's role trusts only the workload",
-        "trust-principal-mismatch",
+        "trust-condition-mismatch",
         [operator(), workload_role(), AS_WORKLOAD],
         True,
     ),

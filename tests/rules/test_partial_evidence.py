@@ -5,6 +5,8 @@ import copy
 import pytest
 
 from idkit.problems import IdkitError
+from idkit.snapshot.model import Need, Read
+from idkit.sources import demo
 from idkit.sources.demo.add_ons import healthy
 from tests.rules.helpers import only_namespace, opened, raised, snapshot_of, without, words
 from tests.rules.test_incidents import INCIDENTS, each
@@ -49,7 +51,9 @@ def test_less_evidence_raises_no_error_and_hides_none_in_silence(incident):
         except IdkitError as error:
             assert "No workload" in str(error), names
             continue
-        if whole.verdict != "broken":
+        if (incident.name, names) == ("node just joined", ("Node",)):
+            assert errors(report) == {"agent-missing"}  # true of the running pod, and only the node's age excused it
+        elif whole.verdict != "broken":
             assert not errors(report), (names, words(report))
         elif report.verdict == "ok":
             assert set(report._result.gaps) - set(whole._result.gaps), names
@@ -79,3 +83,33 @@ def test_one_namespace_gives_no_error_and_each_unread_layer_once(namespace, with
     assert len(lacking) == len(set(lacking))
     assert report.gaps["what"].is_unique
     assert report.gaps["why"].is_unique
+
+
+COLLECTIONS = {  # of a snapshot → the reads that fill it
+    "pods": "pods",
+    "workloads": "deployments statefulsets daemonsets replicasets jobs cronjobs",
+    "service_accounts": "serviceaccounts",
+    "namespaces": "namespaces",
+    "nodes": "nodes",
+    "webhooks": "mutatingwebhookconfigurations",
+    "custom": "scaledobjects triggerauthentications",
+    "addons": "addons",
+    "nodegroups": "nodegroup",
+    "associations": "associations association",
+    "access_entries": "access-entries access-entry",
+    "instances": "instance",
+    "instance_profiles": "instance-profile",
+    "providers": "providers provider",
+    "principals": "iam-roles iam-users principal permissions",
+    "policies": "policy",
+}
+
+
+@pytest.mark.parametrize("collection", COLLECTIONS)
+def test_a_refused_read_is_a_gap_and_the_cause_of_no_error(collection):
+    whole, kinds = demo.load(), COLLECTIONS[collection].split()
+    kept = {key: read for key, read in whole.reads.items() if key.split()[0] not in kinds}
+    refused = {Need(kind).key: Read("denied", "It was refused") for kind in kinds}
+    report = opened(whole.but(reads=kept | refused, **{collection: {}})).check()
+    assert errors(report) <= errors(opened(whole).check())
+    assert any("It was refused" in gap["why"] for gap in report.to_dict()["gaps"])

@@ -230,6 +230,26 @@ def auto_mode_has_the_agent_built_in(world):
     without("nodegroup", "Reservations")(world)
 
 
+@case("agent-missing", fixable=True)
+def an_ordinary_node_beside_auto_mode(world):
+    world.cluster["computeConfig"] = {"enabled": True, "nodeRoleArn": NODE}
+    pod_identity(world, agent=False)
+
+
+@case("")
+def a_hybrid_node_has_its_own_agent(world):
+    node = world.node({"eks.amazonaws.com/compute-type": "hybrid"})
+    world.workload("kube-system", f"{AGENT}-hybrid", "DaemonSet", nodes=[node], hostNetwork=True)
+    pod_identity(world, nodes=[node])
+
+
+@case("pod-identity-unsupported pod-stale-identity!", says="Don't recreate the pod yet", fixable=True)
+def an_irsa_pod_on_fargate_gains_an_association(world):
+    world.agent()
+    irsa(world, [world.irsa("shop", "orders"), POD_IDENTITY], nodes=[world.node(fargate=True)])
+    world.associate("shop", "orders", ORDERS)
+
+
 @case("node-cannot-call-eks-auth", fixable=True)
 def the_node_has_an_old_policy(world):
     world.aws.roles["prod-node"]["AttachedManagedPolicies"] = []
@@ -351,6 +371,14 @@ for name, findings, build, fixable in (
     ("hop with keys", "evidence-missing?", lambda w: orders(w, env=KEYS), False),
 ):
     add(name, findings, build, assuming(), fixable=fixable)
+add(
+    "a deleted principal in two statements",
+    "trust-principal-deleted",
+    hop([trusts("AROA" + "Y" * 17, "sts:TagSession"), trusts("AROA" + "X" * 17)], may_assume()),
+    assuming(),
+    says="while it holds `AROAYYY",
+    fixable=True,
+)
 add("hop of an hour", "", GOOD, assuming(duration=3600))
 add("hop of two hours", "duration-too-long", GOOD, assuming(duration=7200))
 add("hop with tags", "tag-session-missing", GOOD, assuming(tags={"team": "shop"}), fixable=True)

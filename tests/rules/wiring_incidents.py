@@ -121,6 +121,11 @@ add(
     fixable=True,
 )
 add(
+    "works now, and the new role doesn't exist",
+    "pod-stale-identity! role-missing",
+    steps(irsa, lambda w: w.service_account("shop", "orders", ORDERS + "-next")),
+)
+add(
     "old role unread",
     "pod-stale-identity!",
     steps(lambda w: w.service_account("shop", "orders", READER), orders, second_role),
@@ -146,6 +151,26 @@ def finished_and_terminating_pods_are_left_alone(world):
     done, leaving = orders(world, replicas=2)
     annotated(world)
     done["status"]["phase"], leaving["metadata"]["deletionTimestamp"] = "Succeeded", world.now()
+
+
+@case("pod-not-injected", fixable=True)
+def a_bare_pod_is_older_than_its_annotation(world):
+    del orders(world)[0]["metadata"]["ownerReferences"]
+    without("Deployment", "ReplicaSet")(world)
+    annotated(world)
+
+
+@case("", gets=("irsa", ORDERS))
+def irsa_on_windows(world):
+    system = {"kubernetes.io/os": "windows"}
+    world.access_entry(NODE, "EC2_WINDOWS")
+    (pod,) = irsa(world, nodes=[world.node(system)], nodeSelector=system)
+    pod["spec"]["containers"][0]["env"][-1]["value"] = "C:" + TOKEN.replace("/", "\\")
+
+
+@case("env-half-set", gets=("irsa", ORDERS), says="`migrate`", fixable=True)
+def an_init_container_sets_the_role_by_hand(world):
+    irsa(world, initContainers=[container("migrate", env={"AWS_ROLE_ARN": ORDERS})])
 
 
 add("webhook gone", "webhook-missing", steps(orders, annotated, no_webhook))
@@ -257,6 +282,11 @@ add("keys hide a broken trust", "static-keys-win!", lambda w: irsa(w, EC2, env=K
 add("keys alone", "", running(env=KEYS), gets=("static-keys", None))
 add("optional keys", "", wired(env=OPTIONAL), gets=("irsa", ORDERS))
 add("empty keys", "", wired(env=dict.fromkeys(KEYS, "")), gets=("irsa", ORDERS))
+add(
+    "token path kept in a Secret",
+    "evidence-missing?",
+    wired(env=PAIR | {"AWS_WEB_IDENTITY_TOKEN_FILE": from_secret("aws", "path")}),
+)
 add("skipped", "", wired(annotations={SKIP: "orders"}), gets=("none", None), hop_limit=1)
 add("skipped, with keys", "", wired(annotations={SKIP: "orders"}, env=KEYS), gets=("static-keys", None))
 add("skipped, with a role variable", "", wired(annotations={SKIP: "orders"}, env={"AWS_ROLE_ARN": ORDERS}))
@@ -347,6 +377,8 @@ add("kube2iam, no such role", "role-missing", kube2iam(annotation="ordres"))
 add("kube2iam, node untrusted", "trust-principal-mismatch", kube2iam(trust=EC2), fixable=True)
 add("kube2iam, node not allowed", "permission-missing", kube2iam(trust=trusts(OWN)), fixable=True)
 add("kube2iam, host network", "kube2iam-bypassed", kube2iam(hostNetwork=True), gets=("node-role", NODE), fixable=True)
+add("kube2iam, account unread", "evidence-missing? permission-missing", kube2iam(annotation=READER))
+add("kube2iam, the node's role unread", "evidence-missing?", steps(kube2iam(), without("Node")))
 add("kube2iam after keys", "static-keys-win!", kube2iam(env=KEYS), gets=("static-keys", None))
 add("kube2iam, restrictions off", "", kube2iam(allowed=["other"]))
 add("kube2iam, glob allows", "", kube2iam(RESTRICTED, allowed=["ord*"]))

@@ -35,7 +35,7 @@ def authorize(evidence: Evidence, entrance: Entrance, operation: Operation) -> A
     if "system:masters" in entrance.groups:
         grants.append(Grant("the group system:masters", True))
     if "system:nodes" in entrance.groups:
-        grants.append(Grant("the Node authorizer", None))
+        grants.append(Grant("the Node authorizer, which idkit doesn't model", None))
     if any(grant.covers for grant in grants):
         return Authorization(operation, grants, [])
     result = by_rbac(evidence, entrance.username, entrance.groups, operation)
@@ -62,6 +62,7 @@ def by_rbac(evidence: Evidence, username: str, groups: tuple[str, ...], operatio
         listing = Need("roles", home) if home else Need("clusterroles")
         if role is None and not evidence.has(listing):
             needs.append(listing)
+        title += ", if the session's name fits" if bound is None else ""
         grants.append(
             Grant(title, all_of((bound, any(_covers(rule, operation) for rule in (role.rules if role else ())))))
         )
@@ -74,6 +75,7 @@ def _policy_grants(entrance: Entrance, operation: Operation) -> Iterator[Grant]:
         title = f"{policy.name} in {', '.join(scope)}" if scope is not None else f"{policy.name}, cluster-wide"
         inside = scope is None or (bool(operation.namespace) and any(matches(s, operation.namespace) for s in scope))
         rules = GRANTS.get(policy.name)
+        title += "" if rules else ", whose rules idkit doesn't know"
         yield Grant(title, inside and (None if rules is None else any(_covers(rule, operation) for rule in rules)))
 
 

@@ -50,7 +50,7 @@ def _resolve(evidence: Evidence, route: Route, issuer: Custom, solver: dict[str,
         return without_controller(evidence, route)
     flag = "--issuer-ambient-credentials" if issuer.namespace else "--cluster-issuer-ambient-credentials"
     if not seat.variables.switch(flag, default=not issuer.namespace):
-        return replace(route, fault=f"it has no credentials of its own, and {flag} is off")
+        return replace(route, fault=f"it names neither keys nor a service account, and {flag} is off")
     if seat.credentials.source == "static-keys":
         return replace(route, keys=True)
     return replace(route, walk=from_seat(seat).then([Step(role, session="cert-manager")] if role else []))

@@ -1,6 +1,5 @@
 """KEDA. Its operator makes every call, and never with the scaled workload's token."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,14 +9,16 @@ from idkit.chain.agents import image_name
 from idkit.chain.controllers.keda_scalers import SCALERS, scaler_actions
 from idkit.chain.controllers.route import Route, controller_seat, dig, each, subject_of, text, without_controller
 from idkit.chain.evidence import Evidence
-from idkit.chain.hops import Step
+from idkit.chain.hops import Hop, Step
 from idkit.chain.kube2iam import POD_ROLE
 from idkit.chain.seats import Seat
 from idkit.chain.units import Unit, find_unit
 from idkit.chain.variables import Variables
 from idkit.chain.walk import Walk, from_seat, from_token
 from idkit.chain.webhook import ROLE_ANNOTATION
+from idkit.iam.arn import account_of, partition_of
 from idkit.iam.context import Missing
+from idkit.iam.document import principals, statements
 from idkit.snapshot.kube import Container, Custom
 from idkit.snapshot.model import Need
 
@@ -111,6 +112,9 @@ def _resolve(evidence: Evidence, route: Route, scaled: Custom, raw: dict[str, An
 def reads_kiam_annotations(evidence: Evidence) -> bool:
     """With the provider aws-kiam, kiam's annotation belongs on the workload's own metadata."""
     auths = (*evidence.custom("TriggerAuthentication"), *evidence.custom("ClusterTriggerAuthentication"))
+    if not auths:  # they weren't read, and any trigger that refers to one may use that provider
+        scaled = evidence.custom("ScaledObject")
+        return any("authenticationRef" in trigger for one in scaled for trigger in each(one.spec, "triggers"))
     return any(text(dig(auth.spec, "podIdentity"), "provider") == "aws-kiam" for auth in auths)
 
 
@@ -193,6 +197,18 @@ def _role_parameter(trigger: _Trigger) -> _Choice:
     return _Choice(role) if role else _Choice(unknown=f"its role is kept behind {place}, which wasn't read")
 
 
+def _is_named(hop: Hop) -> bool:
+    """Whether an Allow of the role's trust policy names this hop's caller, whatever else is wrong with it."""
+    target = hop.target
+    listed = (s for s in statements(target.trust if target else None) if s.get("Effect") == "Allow")
+    account = account_of(hop.requester.name)
+    names = {
+        hop.requester.name,
+        *((account, f"arn:{partition_of(hop.role)}:iam::{account}:root") if hop.caller else ()),
+    }
+    return any(name in names for statement in listed for _, name in principals(statement))
+
+
 def _walk(route: Route, operator: Seat, choice: _Choice) -> Route:
     credentials = operator.credentials
     attempt: Walk | None = None
@@ -209,8 +225,7 @@ def _walk(route: Route, operator: Seat, choice: _Choice) -> Route:
     if attempt is None or walk.works:
         return replace(route, walk=walk)
     # Both ways fail or are unknown. Report the one that the role's trust policy was written for.
-    target = attempt.hops[0].target
-    meant = f":{operator.service_account}" in json.dumps(target.trust if target else None)
+    meant = _is_named(attempt.hops[0]) and not any(_is_named(hop) for hop in walk.hops[walk.first_hops :])
     if attempt.works is None or (meant and walk.works is False):
         return replace(route, walk=attempt)
     return replace(route, walk=walk, tried_first=attempt.hops[0])

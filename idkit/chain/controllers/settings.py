@@ -51,7 +51,7 @@ def setting_routes(seat: Seat) -> Iterator[Route]:
     for setting, role in role_settings(seat):
         known = (seat.unit.name, seat.unit.subject, setting.name, seat)
         if role is None:
-            yield Route(*known, unknown=f"the role that {setting.name} names is kept in a Secret or ConfigMap")
+            yield Route(*known, unknown="its value is in a Secret or ConfigMap that wasn't read")
         elif seat.credentials.source == "static-keys":
             yield Route(*known, keys=True)
         else:
