@@ -43,13 +43,23 @@ def compare(before: Snapshot, after: Snapshot, namespace: str = "") -> Compariso
 
 def _only_in(one: Result, other: Result) -> Iterator[Finding]:
     """The findings that `other` lacks although it had the evidence to raise them."""
-    shared = {(finding.key, finding.severity) for finding in other.findings}
+    shared = _roles_by_finding(other)
     in_doubt = {finding.subject for finding in other.answer.findings if finding.rule == EVIDENCE_MISSING.name}
+    in_doubt |= {route.subject for route in other.answer.routes if route.walk and route.walk.works is None}
     for finding in one.findings:
-        if finding.severity == "info" or (finding.key, finding.severity) in shared:
+        roles = shared.get((finding.rule, finding.subject, finding.severity), set())
+        if finding.severity == "info" or roles & {finding.role, ""} or (roles and not finding.role):
             continue
         if finding.rule == EVIDENCE_MISSING.name or not (finding.subject in in_doubt or _unseen(finding, one, other)):
             yield finding
+
+
+def _roles_by_finding(result: Result) -> dict[tuple[str, str, str], set[str]]:
+    """An empty role is one that this side couldn't name, so it stands for any."""
+    found: dict[tuple[str, str, str], set[str]] = {}
+    for finding in result.findings:
+        found.setdefault((finding.rule, finding.subject, finding.severity), set()).add(finding.role)
+    return found
 
 
 def _unseen(finding: Finding, one: Result, other: Result) -> bool:

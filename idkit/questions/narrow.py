@@ -18,21 +18,23 @@ from idkit.chain.controllers import object_routes
 from idkit.chain.controllers.route import subject_of
 from idkit.chain.evidence import Evidence
 from idkit.chain.hosts import host_of, node_roles
-from idkit.chain.reach import reachable
+from idkit.chain.reach import assumable_patterns
 from idkit.chain.seats import next_seats
 from idkit.chain.units import Unit, all_units, users_of
 from idkit.chain.walk import from_seat
-from idkit.iam.arn import principal_key
+from idkit.iam.arn import is_role_arn, principal_key
 from idkit.iam.wildcards import matches
 from idkit.problems import IdkitError
 from idkit.questions.check import about_subject, routes_about
 from idkit.questions.model import Check, Migrate, Question, Reach
 from idkit.questions.result import Result, entrance_kept
-from idkit.questions.who import role_named
+from idkit.questions.who import resolve, role_named
 from idkit.snapshot.kube import Custom, Workload
 from idkit.snapshot.model import EVERYWHERE, Need, Read, Snapshot
 from idkit.snapshot.reads import LISTINGS
 from idkit.trials.excerpt import only_daemons, with_units
+from idkit.trials.migration.onward import undeclared
+from idkit.trials.migration.rows import live_seats
 
 V = TypeVar("V")
 
@@ -98,6 +100,8 @@ def _subjects(result: Result) -> Iterator[str]:
     whole = isinstance(result.question, Check) and not result.question.who
     raised = {finding.subject for finding in found.findings if finding.severity != "info"}
     yield from raised
+    if isinstance(result.question, Reach) and result.question.who:  # it may reach nothing
+        yield from (unit.subject for unit in resolve(result.evidence, result.question.who).units)
     yield from (route.subject for route in found.routes if not whole)
     yield from (walk.seat.unit.subject for walk in (*found.walks, *found.reached) if walk.seat)
     yield from (seat.unit.subject for seat in found.seats if not whole)
@@ -168,13 +172,18 @@ def _what_is_looked_up(scene: Snapshot, results: list[Result]) -> tuple[Snapshot
 
 
 def _roles_reached(result: Result) -> Iterator[str]:
-    found = result.answer
-    walks = list(found.reached)
-    for row in found.plan.rows if found.plan else ():
-        walks += reachable(from_seat(row.seat))
-    yield from (hop.role for walk in walks for hop in walk.hops)
+    """With those that their policies name, since one that refuses is evidence too."""
+    found, evidence = result.answer, result.evidence
+    rows = found.plan.rows if found.plan else []
+    walks = [*found.walks, *found.reached, *(from_seat(seat) for seat in found.seats)]
+    for seat in (seat for row in rows for seat in (row.seat, *live_seats(evidence, row.units))):
+        walks += (from_seat(seat), *undeclared(from_seat(seat)))
+    roles = {hop.role for walk in walks for hop in walk.hops} | {walk.start.arn for walk in walks if walk.start}
+    roles |= {row.own_role for row in rows if row.own_role}
     if isinstance(result.question, Reach) and result.question.role:
-        yield role_named(result.evidence, result.question.role)
+        roles.add(role_named(evidence, result.question.role))
+    yield from roles
+    yield from (pattern for role in roles for pattern in assumable_patterns(evidence, role) if is_role_arn(pattern))
 
 
 def _their_entrances(cut: Snapshot, whole: Snapshot, entrances: list[Entrance]) -> Snapshot:

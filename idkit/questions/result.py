@@ -59,6 +59,8 @@ def _doubt_what_was_cut_away(evidence: Evidence, question: q.Question, found: q.
             unread(evidence, f.subject, doubt, [Need("access-entries")]) if f.rule in _BY_ABSENCE else f
             for f in found.findings
         ]
+    if isinstance(question, q.Reach) or (isinstance(question, q.Check | q.Migrate) and not question.who):
+        found.if_ok += " That is of the shared evidence only, which leaves most workloads and roles out."
     namespace = question.namespace if isinstance(question, q.Check) and not question.who else ""
     if namespace and namespace not in evidence.namespaces and not evidence.has(Need("associations", namespace)):
         found.findings.append(unread(evidence, "pods", f"what runs in `{namespace}`", [Need("pods", namespace)]))

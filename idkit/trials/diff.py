@@ -69,10 +69,8 @@ def _facts(snapshot: Snapshot) -> Iterator[tuple[tuple[str, str], _Fact]]:
         yield ("annotations", key), _fact(pairs, Need("serviceaccounts", account.namespace))
     for key, link in snapshot.associations.items():
         parts = [link.role, link.target_role and f"target {link.target_role}", link.tags_disabled and "no session tags"]
-        yield (
-            ("association", key),
-            _fact(["exists"], Need("associations", link.namespace))._replace(about=link.role or ""),
-        )
+        exists = _fact(["exists"], Need("associations", link.namespace))
+        yield ("association", key), exists._replace(about=link.role or "")
         if link.role is not None:
             yield ("association's roles", key), _fact([*parts, *_lines(link.policy, "session policy: ")])
     for arn, entry in snapshot.access_entries.items():

@@ -17,6 +17,7 @@ from tests.trials.worlds import (
     annotated_late,
     arn,
     irsa,
+    kube2iam,
     opened,
     plain,
     pod_identity,
@@ -100,6 +101,23 @@ def shared_by_tag(world):
     world.workload("shop", "orders")
 
 
+def by_kube2iam(trusted):
+    def step(world):
+        world.aws.role("orders", trusts(arn(trusted)))
+        world.workload("shop", "orders", annotations={"iam.amazonaws.com/role": "orders"})
+
+    return step
+
+
+def with_target_role(world):
+    world.associate("shop", "orders", arn("orders"), targetRoleArn=READER)
+
+
+def agent_lacking_on_its_node(world):
+    world.agent()
+    world.nodes = [world.node()]
+
+
 def scp(world):
     world.aws.guardrail("no-s3", deny("s3:*"))
 
@@ -141,6 +159,46 @@ WITH_OR_WITHOUT_A_NAME = {
         [pod_identity(), lambda world: world.associations.clear()],
         NO_ASSOCIATION,
         "pod-stale-identity",
+    ),
+    "target role refuses": (
+        [pod_identity(BOTH), with_target_role, reader(trusts(arn("other"), WITH_TAGS))],
+        BAD_TRUST,
+        "trust-principal-mismatch",
+    ),
+    "target role lacks the call": (
+        [pod_identity(BOTH), with_target_role, reader(trusts(arn("orders"), WITH_TAGS))],
+        because("identity-based policy", caller=f"arn:aws:sts::{AWAY}:assumed-role/reader/eks-prod-orders"),
+        "permission-missing",
+    ),
+    "kube2iam's hop": (
+        [kube2iam, by_kube2iam("other")],
+        hop(caller=NODE, role=arn("orders")),
+        "trust-principal-mismatch",
+        "permission-missing",
+    ),
+    "kube2iam's role lacks the call": ([kube2iam, by_kube2iam("prod-node")], IDENTITY, "permission-missing"),
+    "kube2iam is absent": ([by_kube2iam("prod-node")], BY_NODE, "kube2iam-absent"),
+    "no agent on one node": ([agent_lacking_on_its_node, pod_identity(agent=False)], NO_AGENT, "agent-missing"),
+    "no token": (
+        [irsa(env={"AWS_ROLE_ARN": arn("orders"), "AWS_WEB_IDENTITY_TOKEN_FILE": "/run/token"})],
+        "WebIdentityErr: failed fetching WebIdentity token: unable to read file at /run/token: no such file",
+        "token-volume-wrong",
+    ),
+    "bare resource name": (
+        [irsa(READ)],
+        because("identity-based policy", action="secretsmanager:GetSecretValue", resource="db-password"),
+        "permission-missing",
+    ),
+    "hop: role gone": ([irsa(allow("sts:AssumeRole"))], hop(role=arn("gone")), "role-missing"),
+    "hop: external id": (
+        [irsa(ASSUME), reader(trusts(arn("orders"), StringEquals={"sts:ExternalId": "blue"}))],
+        because("role trust policy", action="sts:AssumeRole", resource=READER),
+        "trust-condition-mismatch",
+    ),
+    "hop: trust denies": (
+        [irsa(ASSUME), reader(trusts(arn("orders")), trusts(arn("orders")) | {"Effect": "Deny"})],
+        explicit("the role trust policy", action="sts:AssumeRole", resource=READER),
+        "explicit-deny",
     ),
     "no agent": ([pod_identity(agent=False)], NO_AGENT, "agent-missing"),
     "proxy": ([pod_identity(env={"HTTP_PROXY": "http://proxy:3128"})], NO_AGENT, "proxy-hides-agent"),
@@ -302,6 +360,24 @@ def test_the_text_alone_claims_only_what_it_shows(error, rule):
 )
 def test_refusals_by_the_cluster(error, who, rule):
     assert_explains(opened(world_after(irsa(), stories.people_and_pipelines)).explain(error, who), rule)
+
+
+@pytest.mark.parametrize(
+    ("caller", "action", "target", "rule"),
+    [
+        ("keda-operator/eks-prod-keda", "sts:TagSession", "keda-payments", "tag-session-missing"),
+        ("keda-operator/eks-prod-keda", "sts:AssumeRole", "keda-shop", "not-reproduced"),
+        (
+            "Undone-HandlerServiceRole9A/Handler",
+            "sts:AssumeRole",
+            "Cluster-CreationRole5B2A",
+            "trust-principal-mismatch",
+        ),
+    ],
+)
+def test_hops_of_controllers_and_of_a_handler_that_is_gone(caller, action, target, rule):
+    error = hop(action, f"arn:aws:sts::{HOME}:assumed-role/{caller}", arn(target))
+    assert_explains(idkit.open("demo").explain(error), rule)
 
 
 def test_a_kubelet_that_is_refused_leads_to_the_nodes_mapping():

@@ -217,6 +217,17 @@ def test_an_unread_onward_account_is_a_caveat_that_holds_the_export_back():
     assert f"`{READER}` must allow" in words_of(row_of(plan))
 
 
+def test_an_unread_policy_is_a_caveat_and_no_reason_to_edit_other_roles():
+    def unread_policy(world):
+        world.aws.role("break-glass", trusts(f"arn:aws:iam::{HOME}:root"))
+        attached = {"PolicyName": "AmazonS3FullAccess", "PolicyArn": "arn:aws:iam::aws:policy/AmazonS3FullAccess"}
+        world.aws.roles["orders"]["AttachedManagedPolicies"].append(attached)
+
+    row = row_of(opened(world_after(irsa(ASSUME), reader(), unread_policy)).migrate())
+    assert "Not read: policy AmazonS3FullAccess" in words_of(row)
+    assert ("`reader`" in words_of(row), "break-glass" in words_of(row)) == (True, False)
+
+
 def test_keda_keeps_a_role_that_it_took_with_its_own_token():
     cluster = opened(world_after(irsa(allow("sqs:*")), scaled_by_keda(roleArn=arn("orders"))))
     moved = cluster.after(cluster.migrate("keda/keda-operator"))

@@ -91,6 +91,7 @@ def test_a_new_question_finds_no_fault_that_the_whole_does_not_have(first):
 def test_a_namespace_that_was_cut_away_is_unknown_and_not_healthy():
     part = holding(narrowed(load(""), q.Check("shop/orders")))
     assert part.check(namespace="payments").verdict == "unknown"
+    assert "shared evidence only" in part.reach(role="ledger-irsa").headline
     assert not [row for row in holding(load("")).diff(part).to_dict()["differences"] if "unknown" not in row["kind"]]
 
 

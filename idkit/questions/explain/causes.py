@@ -66,10 +66,11 @@ def explain_kind(case: Case) -> list[Finding]:
         return [text_alone(error, name), *(doubts if name else []), *only(causes, "warning")]
     if doubts:
         return doubts
-    seen = "Nothing in the evidence would cause that."
-    advice = "The pod is wired well, so look for an old SDK, or one that is set up in code to use another source."
-    wired_well = name and error.kind == "no-credentials"
-    return [not_reproduced(error, name or "the cluster", seen, f"{advice if wired_well else error.advice} {_UNSEEN}")]
+    advice = "" if error.rule else error.advice  # a rule's advice would mend what the evidence shows to be in order
+    if error.kind == "no-credentials":
+        advice = "The pod is wired well, so look for an old SDK, or one that is set up in code to use another source."
+    seen = "Nothing in the evidence would cause this error."
+    return [not_reproduced(error, name or "the cluster", seen, f"{advice} {_UNSEEN}")]
 
 
 def _workload(case: Case) -> str:

@@ -103,5 +103,9 @@ def _wrong_identity(case: Case, seat: Seat, findings: list[Finding]) -> Finding 
     meant = from_seat(seat) if mix_up.rule == STALE.name else from_principal(case.evidence, mix_up.role)
     if not would_allow(case.error, meant):
         return None
-    message = f"{mix_up.message} But this call is denied, and the role that is meant for it would be allowed."
-    return replace(mix_up, severity="error", message=message)
+    subject, role = seat.unit.subject, name_of(meant.caller.arn if meant.caller else mix_up.role)
+    held, advice = "static keys", "Remove the key variables from the container."
+    if mix_up.rule == STALE.name:
+        held, advice = "the identity that its pods started with", "Recreate the pods."
+    message = f"`{subject}` is denied because it calls with {held}, and not as `{role}`, which would be allowed."
+    return replace(mix_up, severity="error", message=message, advice=advice)

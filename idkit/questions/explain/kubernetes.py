@@ -44,7 +44,7 @@ def explain_refusal(case: Case) -> list[Finding]:
         return [text_alone(error, name), *findings] if error.rule else findings
     if error.rule and result.authorization is None:
         return [text_alone(error, name)]
-    return [not_reproduced(error, name, f"Yet by the evidence, {result.if_ok}", _UNSEEN), *findings]
+    return [not_reproduced(error, name, f"By the evidence, {result.if_ok}", _UNSEEN), *findings]
 
 
 def _caller(case: Case) -> str:

@@ -95,7 +95,7 @@ def _by_some_pod(case: Case, principal: str, node: str) -> list[Finding]:
         return only(own, "error", "unknown", "warning")
     if len({seat.unit for seat in entitled}) == 1 and not suspects:
         case.show(from_seat(entitled[0]))
-        findings = [_passed_over(entitled[0], "Its own role would be allowed this call, which makes it likely.")]
+        findings = [_passed_over(entitled[0], "It is the likeliest caller, since that role would be allowed.")]
     else:
         findings = _why_it_fell_back(own) + replay(case, from_principal(evidence, principal))
     return [_with_other_suspects(findings[0], [unit.subject for unit in units]), *findings[1:]]
@@ -127,7 +127,7 @@ def _why_it_fell_back(findings: list[Finding]) -> list[Finding]:
 
 
 def _with_other_suspects(finding: Finding, subjects: list[str]) -> Finding:
-    others = f" On that node, {listed(subjects, 8)} would call as its role." if subjects else ""
+    others = f" The call may be from any pod that gets the node's role: {listed(subjects, 8)}." if subjects else ""
     advice = f"{finding.advice} Name the workload that logged the error to narrow it down."
     return replace(finding, message=finding.message + others, advice=advice.strip())
 

@@ -75,7 +75,7 @@ def weigh(case: Case, walk: Walk, subject: str, found: list[Finding]) -> list[Fi
     if only(findings, "error", "unknown"):
         return findings
     replayed = _decisions(error, walk)
-    said = "Yet the evidence allows that call." if replayed else "It names no action to replay, and the chain holds."
+    said = "The evidence allows the denied call." if replayed else "The chain holds, and no action is named to replay."
     return [not_reproduced(error, subject, said, _UNSEEN), *findings]
 
 
@@ -89,7 +89,8 @@ def _settled(error: LoggedError, finding: Finding) -> Finding:
     """AWS has said that this layer refused, which settles a condition that the evidence left open."""
     if finding.severity != "unknown" or not error.layer:
         return finding
-    return replace(finding, severity="error", message=f"{finding.message} AWS's own words blame this policy.")
+    lead = f"AWS blames a policy whose condition decides `{error.action or 'the call'}` for `{finding.subject}`."
+    return replace(finding, severity="error", message=f"{lead} {finding.message}")
 
 
 def _words_say_more(error: LoggedError, walk: Walk, findings: list[Finding]) -> bool:

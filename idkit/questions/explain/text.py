@@ -35,4 +35,4 @@ def text_alone(error: LoggedError, subject: str = "", lacking: str = "Give a sou
 
 def not_reproduced(error: LoggedError, subject: str, seen: str, unseen: str) -> Finding:
     advice = f"{unseen} The error may also be older than a change: compare its time with the dates of the chain."
-    return NOT_REPRODUCED(subject, f"{error.summary} {seen}", advice=advice.strip())
+    return NOT_REPRODUCED(subject, f"{seen} The error says: {error.summary}", advice=advice.strip())

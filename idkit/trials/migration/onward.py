@@ -6,13 +6,14 @@ from idkit.chain.callers import named_caller
 from idkit.chain.calls import Action, make_call
 from idkit.chain.controllers import object_routes
 from idkit.chain.controllers.settings import setting_routes
-from idkit.chain.evidence import Evidence
-from idkit.chain.hops import TAG_SESSION, Step
+from idkit.chain.evidence import Evidence, remembered
+from idkit.chain.hops import ASSUME, TAG_SESSION, Hop, Step
 from idkit.chain.reach import assumable_patterns, reachable
 from idkit.chain.walk import Walk, from_seat
 from idkit.changes.model import Change
 from idkit.changes.trust import grant
-from idkit.iam.arn import account_of, is_role_arn
+from idkit.iam.arn import account_of, is_role_arn, principal_key
+from idkit.iam.document import principals, statements
 from idkit.iam.wildcards import matches
 from idkit.snapshot.model import Need
 from idkit.trials.migration.node_role import roles_left_out
@@ -35,7 +36,7 @@ def paths_of(evidence: Evidence, row: Row, leave_out: Collection[str]) -> list[P
         if route.walk and route.seat and route.seat.unit.key in keys and _leans_on(route.walk, route.controller):
             walks.append(route.walk)
     for seat in {(seat.credentials.source, seat.credentials.role): seat for seat in seats}.values():
-        walks += reachable(from_seat(seat))
+        walks += undeclared(from_seat(seat))
     unwanted = roles_left_out(evidence, row, leave_out)
     paths: dict[tuple[str, ...], Path] = {}
     for walk in walks:
@@ -44,6 +45,30 @@ def paths_of(evidence: Evidence, row: Row, leave_out: Collection[str]) -> list[P
         if wanted and all(hop.works is not False for hop in walk.hops):
             paths.setdefault(tuple(hop.role for hop in hops), tuple(hop.step for hop in hops))
     return list(paths.values())
+
+
+def undeclared(start: Walk) -> list[Walk]:
+    """The walks that the policies show. One that only an unread policy might allow is no reason to edit a role."""
+    evidence, caller = start.evidence, start.caller
+    if caller is None:
+        return []
+    named = {principal_key(caller.arn), "*"} & _named_in_trust(evidence)
+    if not named and not assumable_patterns(evidence, caller.arn):
+        return []  # it spares trying every role that trusts the account
+    return [walk for walk in reachable(start) if not any(map(_rests_on_the_unread, walk.hops[walk.first_hops :]))]
+
+
+@remembered
+def _named_in_trust(evidence: Evidence) -> set[str]:
+    trusting = (statement for role in evidence.snapshot.principals.values() for statement in statements(role.trust))
+    return {principal_key(name) for statement in trusting for _, name in principals(statement)}
+
+
+def _rests_on_the_unread(hop: Hop) -> bool:
+    obstacles = hop.decisions[ASSUME].obstacles if hop.decisions else ()
+    traces = [obstacle.trace for obstacle in obstacles if obstacle.trace.layer == "identity" and not obstacle.explicit]
+    allowing = (s for trace in traces for s in trace.statements if s.allows and s.applies is not False)
+    return any(trace.unread for trace in traces) and not any(allowing)
 
 
 def _leans_on(walk: Walk, controller: str) -> bool:

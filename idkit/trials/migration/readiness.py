@@ -43,6 +43,7 @@ def assess(evidence: Evidence, row: Row, read_trail: bool) -> None:
         row.block(finding)
     else:
         _pods_left_behind(evidence, row)
+        _unread_policies(evidence, row)
         _sdk(evidence, row)
         _ownership(evidence, row)
 
@@ -101,6 +102,12 @@ def _pods_left_behind(evidence: Evidence, row: Row) -> None:
         row.reasons.append(f"Pod {listed(list(pods), 3)} {why}, and has {holds}. The plan recreates it.")
         if (held := seats[0].credentials.role) and held != meant:
             row.caveats.append(f"Pod {listed(list(pods), 3)} gives up the rights of `{name_of(held)}`.")
+
+
+def _unread_policies(evidence: Evidence, row: Row) -> None:
+    policies = identity_policies(evidence, row.own_role) if row.own_role else ()
+    if names := [policy.name for policy in policies if policy.document is None]:
+        row.caveats.append(f"Not read: {', '.join(names)}. A role assumed by them will need `sts:TagSession`.")
 
 
 @remembered
