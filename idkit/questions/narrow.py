@@ -27,7 +27,7 @@ from idkit.iam.wildcards import matches
 from idkit.problems import IdkitError
 from idkit.questions.check import about_subject, routes_about
 from idkit.questions.model import Check, Migrate, Question, Reach
-from idkit.questions.result import Result, entrance_kept
+from idkit.questions.result import PODS_UNREAD, Result, entrance_kept
 from idkit.questions.who import resolve, role_named
 from idkit.snapshot.kube import Custom, Workload
 from idkit.snapshot.model import EVERYWHERE, Need, Read, Snapshot
@@ -85,9 +85,10 @@ def narrow(snapshot: Snapshot, questions_json: str) -> Snapshot:
     namespaces = {*Evidence(cut).namespaces, *(account.namespace for account in cut.service_accounts.values())}
     namespaces |= {question.namespace for question in questions if isinstance(question, Check | Migrate)} - {""}
     accounts = cut.service_accounts
+    no_pods = any(finding.subject == "pods" for result in results for finding in result.answer.findings)
     cut = cut.but(
         origin=replace(snapshot.origin, narrowed=True),
-        notes=snapshot.notes | _NOTE,
+        notes=snapshot.notes | _NOTE | ({PODS_UNREAD: "They were not read."} if no_pods else {}),
         network_policies={key: p for key, p in snapshot.network_policies.items() if p.namespace in namespaces},
         sightings={k: s for k, s in snapshot.sightings.items() if f"{s.namespace}/{s.service_account}" in accounts},
     )

@@ -19,12 +19,13 @@ from idkit.questions.reach import reach
 from idkit.questions.set_up import set_up
 from idkit.rules.finding import SEVERITIES, Finding, distinct
 from idkit.rules.unread import once_for_each_layer, unread
-from idkit.snapshot.model import Need, Snapshot
+from idkit.snapshot.model import EVERYWHERE, Need, Snapshot
 from idkit.trials.fixes import Trial, try_fix
 
 Verdict = Literal["ok", "broken", "unknown"]
 
 MOST_FIXES = 30
+PODS_UNREAD = "the running pods"  # a narrowed snapshot's note, where the whole one lacked them too
 _MOST_PASSES = 4
 _BY_ABSENCE = ("principal-not-mapped", "rbac-denied")
 _OF_THE_STATE = ("trust-", "permission-", "explicit-", "boundary-", "tag-")
@@ -61,9 +62,12 @@ def _doubt_what_was_cut_away(evidence: Evidence, question: q.Question, found: q.
         ]
     if isinstance(question, q.Reach) or (isinstance(question, q.Check | q.Migrate) and not question.who):
         found.if_ok += " That is of the shared evidence only, which leaves most workloads and roles out."
-    namespace = question.namespace if isinstance(question, q.Check) and not question.who else ""
-    if namespace and namespace not in evidence.namespaces and not evidence.has(Need("associations", namespace)):
-        found.findings.append(unread(evidence, "pods", f"what runs in `{namespace}`", [Need("pods", namespace)]))
+    if isinstance(question, q.Check) and not question.who and all(f.subject != "pods" for f in found.findings):
+        name = question.namespace
+        cut_away = name and name not in evidence.namespaces and not evidence.has(Need("associations", name))
+        if cut_away or PODS_UNREAD in evidence.snapshot.notes:
+            needs = [Need("pods", name or EVERYWHERE)]
+            found.findings.append(unread(evidence, "pods", "what the running pods have", needs))
 
 
 class Result:

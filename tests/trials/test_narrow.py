@@ -103,6 +103,10 @@ def test_a_finding_that_rests_on_absence_survives():
     assert outcome(narrowed(with_proxy, question), question) == outcome(with_proxy, question)
 
 
+def test_pods_that_were_never_read_stay_unknown():
+    assert holding(narrowed(snapshot_of(world_after(irsa()), ["Pod"]), q.Check())).check().verdict == "unknown"
+
+
 def test_questions_that_cannot_be_read_are_refused():
     with pytest.raises(IdkitError, match="can't be read"):
         narrow(load(""), '[{"type": "Guess"}]')
