@@ -97,7 +97,8 @@ def show(shown: "Report | Diff", form: str, expand: bool = False) -> None:
             shutil.get_terminal_size((140, 40)).columns,
             sys.stdout.isatty() and not os.environ.get("NO_COLOR"),
         )
-        click.echo(terminal(shown._blocks(), width, colour, expand=expand))
+        text = terminal(shown._blocks(), width, colour, expand=expand)
+        click.echo(text + ("\n\n--expand prints what is folded under each ▸." if "▸" in text else ""))
 
 
 def finish(cluster: "Cluster | None", report: "Report", options: dict[str, Any]) -> int:

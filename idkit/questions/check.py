@@ -6,7 +6,7 @@ from idkit.chain.controllers import object_routes
 from idkit.chain.controllers.route import Route
 from idkit.chain.controllers.settings import setting_routes
 from idkit.chain.evidence import Evidence
-from idkit.chain.seats import next_seats, running_seats
+from idkit.chain.seats import Seat, next_seats, running_seats
 from idkit.chain.units import Unit, all_units, units_in
 from idkit.chain.walk import from_seat
 from idkit.iam.arn import name_of, principal_key
@@ -124,12 +124,16 @@ def _one(evidence: Evidence, who: Who) -> Answer:
     findings += _judge_routes(evidence, routes, units)
     routes += _setting_routes(evidence, units)
     running = [seat for unit in units for seat in running_seats(evidence, unit)]
-    sentence = (
-        f"`{who.name}` gets {identity_words(seats[0])}."
-        if who.units
-        else f"Every holder of `{name_of(who.name)}` gets it."
-    )
+    sentence = f"`{who.name}` {_gets(seats[0])}." if who.units else f"Every holder of `{name_of(who.name)}` gets it."
     return Answer(findings, sentence, seats=running, walks=[from_seat(seats[0])], routes=routes)
+
+
+def _gets(seat: Seat) -> str:
+    credentials = seat.credentials
+    means = {"irsa": "IRSA", "pod-identity": "Pod Identity", "kube2iam": "kube2iam"}.get(credentials.source)
+    if means and credentials.role:
+        return f"gets `{name_of(credentials.role)}` by {means}"
+    return f"gets {identity_words(seat)}"
 
 
 def about_subject(evidence: Evidence, subject: str) -> list[Finding]:

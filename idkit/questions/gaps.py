@@ -23,7 +23,10 @@ def gaps_of(evidence: Evidence) -> list[Gap]:
         if not snapshot.has_read(need) and not _made_up_for(evidence, need):
             layers.setdefault(layer_of(need), []).append(need)
     gaps = [Gap(name, why) for name, why in snapshot.notes.items()]
-    gaps += (_gap(evidence, layer, needs) for layer, needs in layers.items())
+    by_weight = sorted(
+        layers, key=lambda layer: layer in LISTINGS and "." in LISTINGS[layer].group
+    )  # optional kinds last
+    gaps += (_gap(evidence, layer, layers[layer]) for layer in by_weight)
     return gaps + [Gap(what, why) for what, why in evidence.caveats.items()]
 
 

@@ -26,8 +26,9 @@ from idkit.iam.arn import is_role_arn, principal_key
 from idkit.iam.wildcards import matches
 from idkit.problems import IdkitError
 from idkit.questions.check import about_subject, routes_about
+from idkit.questions.cut_away import PODS_UNREAD, entrance_kept
 from idkit.questions.model import Check, Migrate, Question, Reach
-from idkit.questions.result import PODS_UNREAD, Result, entrance_kept
+from idkit.questions.result import Result
 from idkit.questions.who import resolve, role_named
 from idkit.snapshot.kube import Custom, Workload
 from idkit.snapshot.model import EVERYWHERE, Need, Read, Snapshot

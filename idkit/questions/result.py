@@ -5,29 +5,26 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
-from idkit.chain.access.mapping import Entrance
 from idkit.chain.evidence import Evidence
-from idkit.iam.arn import without_path
 from idkit.questions import follow
 from idkit.questions import model as q
 from idkit.questions.accepted import Accepted, with_accepted
 from idkit.questions.check import about_subject, check
+from idkit.questions.cut_away import doubt_what_was_cut_away
 from idkit.questions.explain import explain
 from idkit.questions.gaps import Gap, gaps_of
 from idkit.questions.migrate import migrate
 from idkit.questions.reach import reach
 from idkit.questions.set_up import set_up
 from idkit.rules.finding import SEVERITIES, Finding, distinct
-from idkit.rules.unread import once_for_each_layer, unread
-from idkit.snapshot.model import EVERYWHERE, Need, Snapshot
+from idkit.rules.unread import once_for_each_layer
+from idkit.snapshot.model import Snapshot
 from idkit.trials.fixes import Trial, try_fix
 
 Verdict = Literal["ok", "broken", "unknown"]
 
 MOST_FIXES = 30
-PODS_UNREAD = "the running pods"  # a narrowed snapshot's note, where the whole one lacked them too
 _MOST_PASSES = 4
-_BY_ABSENCE = ("principal-not-mapped", "rbac-denied")
 _OF_THE_STATE = ("trust-", "permission-", "explicit-", "boundary-", "tag-")
 _ANSWERS: dict[type, Callable[[Evidence, Any], q.Answer]] = {
     q.Check: check,
@@ -44,30 +41,8 @@ _ANSWERS: dict[type, Callable[[Evidence, Any], q.Answer]] = {
 def answer(evidence: Evidence, question: q.Question) -> q.Answer:
     found = _ANSWERS[type(question)](evidence, question)
     if evidence.snapshot.origin.narrowed:
-        _doubt_what_was_cut_away(evidence, question, found)
+        doubt_what_was_cut_away(evidence, question, found)
     return found
-
-
-def entrance_kept(entrance: Entrance) -> Need:
-    """The read by which a narrowed snapshot says that it holds all of this principal's mappings and bindings."""
-    return Need("access-entry", without_path(entrance.caller.arn))
-
-
-def _doubt_what_was_cut_away(evidence: Evidence, question: q.Question, found: q.Answer) -> None:
-    if found.entrance and not evidence.snapshot.has_read(entrance_kept(found.entrance)):
-        doubt = f"what `{found.entrance.caller.name}` may do in the cluster"
-        found.findings = [
-            unread(evidence, f.subject, doubt, [Need("access-entries")]) if f.rule in _BY_ABSENCE else f
-            for f in found.findings
-        ]
-    if isinstance(question, q.Reach) or (isinstance(question, q.Check | q.Migrate) and not question.who):
-        found.if_ok += " That is of the shared evidence only, which leaves most workloads and roles out."
-    if isinstance(question, q.Check) and not question.who and all(f.subject != "pods" for f in found.findings):
-        name = question.namespace
-        cut_away = name and name not in evidence.namespaces and not evidence.has(Need("associations", name))
-        if cut_away or PODS_UNREAD in evidence.snapshot.notes:
-            needs = [Need("pods", name or EVERYWHERE)]
-            found.findings.append(unread(evidence, "pods", "what the running pods have", needs))
 
 
 class Result:

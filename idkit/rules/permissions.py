@@ -96,6 +96,8 @@ def allowing(
     if resource is None:
         return f"Allow `{spelt[0]}` on the resource that the call names.", ()
     advice = f"Allow `{'` and `'.join(spelt)}` on `{resource}` in a policy of `{caller.name}`."
+    if ":s3:::" in resource and "/" in resource and "*" not in resource:
+        advice += " That is this one object; if the application uses others, end the resource in their prefix and `*`."
     if caller.principal is None or caller.principal.inline is None or catalog.spelling(actions[0]) is None:
         return advice, ()
     return advice, (grant(caller.principal, spelt, resource),)

@@ -29,7 +29,7 @@ def test_triage_follows_the_picks(reader):
     reader.screenshots("triage")
 
     reader.click("chain", "Try it")
-    reader.sees("verdict", "gets IRSA")
+    reader.sees("verdict", "gets orders-irsa by IRSA")
     reader.sees("verdict", "imulated")
     reader.click("chain", "Re-check")
     reader.sees("verdict", "can't assume orders-irsa")
