@@ -36,19 +36,25 @@ _INSTANCES_A_CALL = 200
 _NAMESPACES_SINGLY = 3
 
 
-def first_listings(ledger: Ledger, namespace: str) -> list[Task]:
-    """EKS's listings. One that runs past a page is left for a question to ask for, which may need only a part."""
-
-    def short(need: Need, read: Callable[..., None]) -> None:
-        with suppress(eks_reads.TooLong):
-            ledger.once(need, partial(read, short=True))
-
+def first_listings(ledger: Ledger) -> list[Task]:
     return [
         partial(ledger.once, Need("cluster"), eks_reads.cluster),
         partial(ledger.once, Need("addons"), eks_reads.addons),
-        partial(short, Need("associations", namespace or EVERYWHERE), eks_reads.associations),
-        partial(short, Need("access-entries"), eks_reads.access_entries),
+        partial(_if_short, ledger, Need("access-entries"), eks_reads.access_entries),
     ]
+
+
+def first_associations(ledger: Ledger, namespace: str, service_accounts: int = 0) -> list[Task]:
+    """Not where so many service accounts may fill a page with them, since the call would be wasted."""
+    if not namespace and service_accounts > eks_reads.PAGE:
+        return []
+    return [partial(_if_short, ledger, Need("associations", namespace or EVERYWHERE), eks_reads.associations)]
+
+
+def _if_short(ledger: Ledger, need: Need, read: Callable[..., None]) -> None:
+    """A listing that runs past a page is left for a question to ask for, which may need only a part."""
+    with suppress(eks_reads.TooLong):
+        ledger.once(need, partial(read, short=True))
 
 
 def fetch(ledger: Ledger, needs: Collection[Need]) -> None:

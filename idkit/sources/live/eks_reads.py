@@ -10,7 +10,7 @@ from idkit.sources.live.accounts import Login
 from idkit.sources.live.ledger import Ledger
 from idkit.sources.live.outcomes import Absent, Unread
 
-_PAGE = 100  # the most that EKS gives
+PAGE = 100  # the most that EKS gives
 
 
 class TooLong(Exception):
@@ -29,7 +29,7 @@ def _list(ledger: Ledger, operation: str, field: str, short: bool = False, **fil
     found = []
     try:
         name = ledger.target.name
-        for page in ledger.cluster_login().pages("eks", operation, clusterName=name, maxResults=_PAGE, **filters):
+        for page in ledger.cluster_login().pages("eks", operation, clusterName=name, maxResults=PAGE, **filters):
             if short and page.get("nextToken"):
                 raise TooLong
             found += page.get(field, [])

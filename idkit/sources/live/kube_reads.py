@@ -36,6 +36,11 @@ class KubeReads:
         self._lock = threading.Lock()
         self._versions: dict[str, list[str]] | None = None
 
+    @property
+    def service_accounts(self) -> int:
+        """How many were read."""
+        return sum(len(part.service_accounts) for part in self._parts)
+
     def usual(self) -> list[Task]:
         tasks: list[Task] = [partial(self._usual, what) for what in USUAL]
         return [*tasks, partial(self.read, Need("aws-auth"))]

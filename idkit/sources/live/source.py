@@ -54,13 +54,13 @@ class LiveSource(Source):
             snapshot = Snapshot(msgspec.structs.replace(connection.origin, time=_now()))
             workers = Workers(self.options.progress)
             ledger = Ledger(snapshot, connection.accounts, connection.target, workers)
-            listings = aws_reads.first_listings(ledger, self.options.namespace)
+            listings, namespace = aws_reads.first_listings(ledger), self.options.namespace
             if connection.api is None:
-                workers.run(listings)
+                workers.run([*listings, *aws_reads.first_associations(ledger, namespace)])
                 return _locked_out(ledger.snapshot(), [*map(Need, USUAL), Need("aws-auth")], connection)
-            kube = KubeReads(connection.api, workers, self.options.namespace)
+            kube = KubeReads(connection.api, workers, namespace)
             workers.run([*kube.usual(), *listings])
-            workers.run(kube.outside())
+            workers.run([*kube.outside(), *aws_reads.first_associations(ledger, namespace, kube.service_accounts)])
             snapshot = _with_profiles(kube.added_to(ledger.snapshot()), connection)
             self.options.progress(
                 f"Read {len(snapshot.pods):,} pods and {len(snapshot.service_accounts):,} service accounts"
