@@ -82,7 +82,7 @@ class Report(_Drawn):
 
     @property
     def gaps(self) -> "DataFrame":
-        return tables.rows("what why", self._result.gaps).frame()
+        return tables.gaps(self._result.gaps).frame()
 
     @property
     def fixes(self) -> list[Fix]:

@@ -1,5 +1,6 @@
 """What all guides share: the picks, the evidence behind them, and the questions that were asked."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -18,7 +19,7 @@ from idkit.views.cards import gaps_blocks, provenance, verdict_block
 
 
 class Unanswered(IdkitError):
-    """A step lacks a pick. On screen that is a prompt, and in a headless run an error."""
+    """A step lacks a pick. It shows as a prompt, and leaves the verdict unknown."""
 
 
 @dataclass(frozen=True)
@@ -90,14 +91,19 @@ class Guide:
     @property
     def cluster(self) -> Cluster:
         """The evidence as it now stands, simulated changes included."""
+        return self.read()
+
+    def read(self) -> Cluster:
+        """Only once for each choice of source, and a failure is remembered likewise."""
         if self._real is None:
             try:
                 self._real = self._open()
             except IdkitError as error:
                 self._real = error
             else:
-                if self.picks["try_it"]:
-                    self.try_everything()
+                with contextlib.suppress(Unanswered):
+                    if self.picks["try_it"]:
+                        self.try_everything()
         if isinstance(self._real, IdkitError):
             raise self._real
         return self._tried or self._real

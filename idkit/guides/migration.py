@@ -1,6 +1,7 @@
 """Moving to Pod Identity, verifying, and cleaning up later."""
 
 import itertools
+from functools import lru_cache
 from pathlib import Path
 
 from idkit.files import write_atomically
@@ -20,6 +21,12 @@ from idkit.views.cards import findings_blocks
 from idkit.views.tables import MOST_ROWS, rows
 
 _FILES = {"migrate.sh": "script", "rollback.sh": "rollback", "migrate.tf": "terraform"}
+
+
+@lru_cache(maxsize=2)
+def _exported(result: Result, accept: bool | tuple[str, ...]) -> Migration:
+    """Printing a large plan takes a second, and every pick draws every step again."""
+    return Migration(result, accept)
 
 
 def _leaves_node(row: Row) -> bool:
@@ -80,7 +87,7 @@ class MigrationGuide(Guide):
 
     def _migration(self, cleaning: bool = False) -> Migration:
         accepted, names = self.picks["accept_caveats"], {row.name for row in self._plan().rows}
-        return Migration(self.main(cleaning), "all" in accepted or [name for name in accepted if name in names])
+        return _exported(self.main(cleaning), "all" in accepted or tuple(name for name in accepted if name in names))
 
     def _rights(self) -> list[Right]:
         result = self.main()

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
@@ -11,6 +11,7 @@ from idkit.cluster import Cluster
 from idkit.guides.base import Guide, Unanswered
 from idkit.guides.kernel import Output, is_headless
 from idkit.problems import IdkitError
+from idkit.questions.result import Result
 from idkit.report import Report
 from idkit.scrub import scrub
 from idkit.snapshot import store
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from idkit.guides.panel import Panel
 
 _PROGRESS_SECONDS = 0.2
+_FAILING = {"broken": ["error"], "unknown": ["error", "unknown"], "warning": ["error", "unknown", "warning"]}
 _SHARING = "To hand this on, run `idkit share NOTEBOOK -o FILE`, where FILE ends in .ipynb, .html or .md."
 
 
@@ -63,7 +65,7 @@ class Notebook:
         self._banner.show([Text("Reading…", muted=True)])
         self._update_banner()
         if self._headless:
-            self._guide.main()  # what stopped the reading stops the run
+            self._main()  # what stopped the reading stops the run
 
     def show(self, step: str) -> None:
         """Show a step's controls, and its result, which then follows every pick."""
@@ -88,9 +90,10 @@ class Notebook:
         self._update_banner()
         fail_on = self._guide.picks["fail_on"]
         if self._headless and fail_on:
-            result = self._guide.main()
-            failing = {"broken": ["error"], "unknown": ["error", "unknown"], "warning": ["error", "unknown", "warning"]}
-            if any(finding.severity in failing[fail_on] for finding in result.findings):
+            result = self._main()
+            if isinstance(result, Unanswered):
+                raise result  # a run that answered nothing must not pass
+            if any(finding.severity in _FAILING[fail_on] for finding in result.findings):
                 raise IdkitError(f"The verdict is {result.verdict}, and fail_on is {fail_on}. {headline(result)}")
 
     def retire(self) -> None:
@@ -123,29 +126,44 @@ class Notebook:
         except Unanswered as prompt:
             return [Text(str(prompt), muted=True)]
         except IdkitError as error:
-            if self._headless and result != self._guide.banner:
+            if self._headless:
                 raise
             return [Verdict("unknown", scrub(str(error)))]
 
-    def _update_banner(self) -> None:
-        blocks = self._rendered(self._guide.banner)
-        self.stamp = uuid.uuid4().hex
-        self._banner.show(blocks, self._record())
-
-    def _record(self) -> Record:
-        guide = self._guide
+    def _main(self) -> Result | Unanswered:
+        self._guide.read()  # a source that can't be read matters more than a missing pick
         try:
-            result = guide.main()
+            return self._guide.main()
+        except Unanswered as prompt:
+            return prompt
+
+    def _update_banner(self) -> None:
+        guide = self._guide
+        self.stamp = uuid.uuid4().hex
+        try:
+            result = self._main()
         except IdkitError as error:
-            return Record(verdict="failed", headline=scrub(str(error)), guide=guide.name, stamp=self.stamp)
+            said = scrub(str(error))
+            failed = Record(verdict="failed", headline=said, guide=guide.name, stamp=self.stamp)
+            self._banner.show([Verdict("unknown", said)], failed)
+            return
+        if isinstance(result, Unanswered):
+            report = {"verdict": "unknown", "headline": str(result), "findings": [], "gaps": []}
+            self._banner.show([Verdict("unknown", str(result))], self._record("unknown", str(result), lambda: report))
+        else:
+            record = self._record(result.verdict, headline(result), lambda: report_json(result))
+            self._banner.show(guide.banner(), record)
+
+    def _record(self, verdict: Literal["ok", "broken", "unknown"], words: str, report: Callable[[], object]) -> Record:
+        guide = self._guide
         if self._packed is None or self._packed[0] is not guide.snapshot:
             self._packed = guide.snapshot, store.pack(guide.snapshot) if guide.snapshot != Snapshot() else ""
         return Record(
             snapshot=self._packed[1],
             questions=msgspec.json.encode(guide.asked).decode(),
-            verdict=result.verdict,
-            headline=headline(result),
-            report=pack_text(msgspec.json.encode(report_json(result))) if self._headless else "",
+            verdict=verdict,
+            headline=words,
+            report=pack_text(msgspec.json.encode(report())) if self._headless else "",
             guide=guide.name,
             stamp=self.stamp,
         )

@@ -8,11 +8,19 @@ from idkit.snapshot.model import Need
 from idkit.snapshot.reads import LISTINGS, reading
 
 _MOST_NAMED = 3
+_SHORT = {
+    "guardrails": "SCPs and RCPs",
+    "resource": "resource policies",
+    "trail": "CloudTrail",
+    "configmap": "ConfigMaps",
+    "cluster": "the EKS cluster",
+}
 
 
 class Gap(NamedTuple):
     what: str
     why: str
+    layer: str = ""  # in a word or two; empty for what was assumed
 
 
 def gaps_of(evidence: Evidence) -> list[Gap]:
@@ -22,11 +30,9 @@ def gaps_of(evidence: Evidence) -> list[Gap]:
     for need in dict.fromkeys((*evidence.needs, *failed)):
         if not snapshot.has_read(need) and not _made_up_for(evidence, need):
             layers.setdefault(layer_of(need), []).append(need)
-    gaps = [Gap(name, why) for name, why in snapshot.notes.items()]
-    by_weight = sorted(
-        layers, key=lambda layer: layer in LISTINGS and "." in LISTINGS[layer].group
-    )  # optional kinds last
-    gaps += (_gap(evidence, layer, layers[layer]) for layer in by_weight)
+    gaps = [Gap(name, why, name) for name, why in snapshot.notes.items()]
+    optional_kinds_last = sorted(layers, key=lambda layer: layer in LISTINGS and "." in LISTINGS[layer].group)
+    gaps += (_gap(evidence, layer, layers[layer]) for layer in optional_kinds_last)
     return gaps + [Gap(what, why) for what, why in evidence.caveats.items()]
 
 
@@ -47,4 +53,4 @@ def _gap(evidence: Evidence, layer: str, needs: list[Need]) -> Gap:
     telling = next((need for need in needs if evidence.snapshot.outcome(need)), needs[0])
     why = why_unread(evidence, telling)
     permissions = [p for p in dict.fromkeys(r.permission for r in readings) if p not in why]
-    return Gap(what, f"{why} It takes {'; '.join(permissions)}." if permissions else why)
+    return Gap(what, f"{why} It takes {'; '.join(permissions)}." if permissions else why, _SHORT.get(layer, layer))

@@ -24,7 +24,7 @@ def report_json(result: Result) -> Json:
         "headline": headline(result),
         "source": {"label": origin.label, "time": origin.time or None, "simulated": list(origin.simulated)},
         "findings": [_finding(f, fixes.get(f.subject, []) if f.severity != "info" else []) for f in result.findings],
-        "gaps": [gap._asdict() for gap in result.gaps],
+        "gaps": tables.gaps(result.gaps).records(),
     }
     if isinstance(question, Check):
         report |= {

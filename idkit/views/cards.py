@@ -65,7 +65,7 @@ def _age(time: str) -> str:
 
 
 def verdict_block(result: Result) -> Verdict:
-    kinds = list(dict.fromkeys(re.split(r",| of | for | in | and \d", gap.what)[0] for gap in result.gaps))
+    kinds = [gap.layer for gap in result.gaps if gap.layer]
     more = f" and {len(kinds) - 3} more" if len(kinds) > 3 else ""
     unread = f" · not read: {', '.join(kinds[:3])}{more}" if kinds else ""
     return Verdict(

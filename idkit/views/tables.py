@@ -13,6 +13,7 @@ from idkit.chain.walk import Walk
 from idkit.chain.webhook import ROLE_ANNOTATION
 from idkit.iam.arn import account_of, name_of
 from idkit.iam.document import conditions, principals, statements, texts
+from idkit.questions.gaps import Gap
 from idkit.rules.finding import Finding
 from idkit.snapshot.model import Snapshot
 from idkit.views.blocks import Table
@@ -95,6 +96,10 @@ def findings(found: Iterable[Finding]) -> Rows:
         "severity rule subject message role advice",
         ((f.severity, f.rule, f.subject, f.message, f.role or None, f.advice) for f in found),
     )
+
+
+def gaps(found: Iterable[Gap]) -> Rows:
+    return rows("what why", ((gap.what, gap.why) for gap in found))
 
 
 def routes(found: Iterable[Route]) -> Rows:

@@ -44,6 +44,7 @@ def papermill(name, folder, *arguments):
             "broken",
             "`archive`",
         ),
+        ("irsa", {"source": "demo:fresh"}, "unknown", "Pick the workload"),
         ("access-denied", {}, "broken", "s3:PutObject"),
         (
             "cluster-access",
