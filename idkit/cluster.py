@@ -62,6 +62,7 @@ class Cluster:
 
     def __init__(self, source: Source, namespace: str = "", accepted: Sequence[Accepted] = ()) -> None:
         self._source, self._namespace, self._accepted = source, namespace, accepted
+        self._keeps_evidence = True  # it may be saved or shown, so it should serve later questions too
         self.refresh()
 
     def refresh(self) -> None:
@@ -216,7 +217,7 @@ class Cluster:
         """Ask, read what was lacking, and ask again, until nothing new is lacking."""
         source = self._source
         if source.live and isinstance(question, q.Check | q.Migrate | q.Reach) and not question.who:
-            self._snapshot = source.fetch_in_use(self._snapshot)
+            self._snapshot = source.fetch_in_use(self._snapshot, policies=self._keeps_evidence)
         tried: set[Need] = set()
         while True:
             result = Result(self._snapshot, question, self._accepted)

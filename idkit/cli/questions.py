@@ -25,6 +25,7 @@ _prove = click.option("--prove", is_flag=True, help="Also walk the chain for rea
 def check(source: str, who: str, prove: bool, **options: Any) -> int:
     """Which identity does each container get, and what is broken?"""
     cluster = opened(source, options)
+    cluster._keeps_evidence = bool(options["save_fixed"])
     return finish(cluster, cluster.check(who, prove=prove), options)
 
 

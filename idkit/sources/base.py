@@ -34,6 +34,9 @@ class Source:
         """A snapshot that also holds these reads. A live source records an outcome for every one of them."""
         return snapshot
 
-    def fetch_in_use(self, snapshot: Snapshot) -> Snapshot:
-        """A snapshot that also holds the AWS objects that the cluster's own objects name."""
+    def fetch_in_use(self, snapshot: Snapshot, policies: bool = True) -> Snapshot:
+        """A snapshot that also holds the AWS objects that the cluster's own objects name.
+
+        Without `policies`, a role that is read singly comes with its trust alone, in one call and not four or more.
+        """
         return snapshot

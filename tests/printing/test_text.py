@@ -30,7 +30,11 @@ def test_the_samples_cover_every_kind():
         ("audience", "Add audience `orders` to OIDC provider `oidc.example/id/orders2`.", "Remove audience `orders`"),
         ("new role", "Create role `new-orders`, to allow Pod Identity.", "Delete role"),
         ("trust", "Edit the trust policy of role `orders`, to allow Pod Identity.", "Edit the trust"),
-        ("new inline", "Add inline policy `orders` to role `orders`, to allow `s3:GetObject`.", "Remove inline policy `orders` from"),
+        (
+            "new inline",
+            "Add inline policy `orders` to role `orders`, to allow `s3:GetObject`.",
+            "Remove inline policy `orders` from",
+        ),
         ("user inline", "Edit inline policy `orders` of user `ci`, to allow `s3:*`.", "Edit inline"),
         ("attachment", "Attach policy `AmazonEKSWorkerNodePolicy` to role `orders`.", "Detach"),
         ("entry", "Recreate the access entry of role `orders`.", "Recreate"),

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import idkit
+from idkit import cli
 from idkit.sources import demo
 from idkit.sources.demo.policies import allow, deny, trusts
 from idkit.sources.demo.scenarios import SCENARIOS
@@ -139,3 +140,13 @@ def test_each_read_denied_in_turn_never_hides_a_fault_without_a_gap(lab):
         report = idkit.open("kube:lab").check().to_dict()
         assert report["verdict"] != "ok", call
         assert report["verdict"] == "broken" or call in json.dumps(report["gaps"]), call
+
+
+def test_a_check_role_by_role_reads_only_the_policies_that_it_needs(lab, capsys):
+    lab.seed(demo.objects())
+    lab.aws.inject("iam:GetAccountAuthorizationDetails", "deny", times=100)
+    whole = idkit.open("kube:lab", accounts=DATA).check().to_dict()
+    reads = lab.aws.calls.count("iam:ListRolePolicies")
+    assert cli.run(["check", "kube:lab", "--account", "444455556666=data", "--format", "json"]) == 1
+    assert json.loads(capsys.readouterr().out)["findings"][0]["message"] == whole["findings"][0]["message"]
+    assert lab.aws.calls.count("iam:ListRolePolicies") - reads < reads / 2

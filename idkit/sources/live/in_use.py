@@ -11,9 +11,9 @@ _IRSA = "eks.amazonaws.com/role-arn"
 _KUBE2IAM = "iam.amazonaws.com/role"
 
 
-def unread_in_use(snapshot: Snapshot, namespace: str) -> list[Need]:
+def unread_in_use(snapshot: Snapshot, namespace: str, policies: bool) -> list[Need]:
     """What is read for one call may name more, so call it until nothing is left."""
-    needs = dict.fromkeys([*_of_cluster(snapshot, namespace), *_of_roles(snapshot)])
+    needs = dict.fromkeys([*_of_cluster(snapshot, namespace), *_of_roles(snapshot, policies)])
     return [need for need in needs if snapshot.outcome(need) is None]
 
 
@@ -33,10 +33,10 @@ def _of_cluster(snapshot: Snapshot, namespace: str) -> Iterator[Need]:
     yield from (Need("access-entry", arn) for arn in snapshot.access_entries if principal_key(arn) in nodes)
 
 
-def _of_roles(snapshot: Snapshot) -> Iterator[Need]:
+def _of_roles(snapshot: Snapshot, policies: bool) -> Iterator[Need]:
     cluster, home = snapshot.cluster, snapshot.origin.account
     roles = {without_path(role) for role in (*_node_roles(snapshot), *_workload_roles(snapshot)) if is_role_arn(role)}
-    yield from (Need("permissions", role) for role in sorted(roles))
+    yield from (Need("permissions" if policies else "principal", role) for role in sorted(roles))
 
     issuer = ((cluster.issuer if cluster else "") or snapshot.origin.issuer).removeprefix("https://")
     partition = partition_of(cluster.arn if cluster else snapshot.origin.aws_caller)

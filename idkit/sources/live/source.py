@@ -86,16 +86,16 @@ class LiveSource(Source):
             workers.run(partial(kube.read, need) for need in in_cluster)
             return kube.added_to(snapshot)
 
-    def fetch_in_use(self, snapshot: Snapshot) -> Snapshot:
+    def fetch_in_use(self, snapshot: Snapshot, policies: bool = True) -> Snapshot:
         with self.connected() as connection:
             ledger = Ledger(snapshot, connection.accounts, connection.target, Workers(self.options.progress))
             listed = [name for name, addon in snapshot.addons.items() if not addon.version]
             tasks: list[Task] = [partial(eks_reads.addon, ledger, name) for name in listed]
             ledger.workers.run(tasks)
             snapshot = ledger.snapshot()
-        while needs := unread_in_use(snapshot, self.options.namespace):
+        while needs := unread_in_use(snapshot, self.options.namespace, policies):
             # Roles wait until all of them are known, so that many are read in bulk.
-            snapshot = self.fetch(snapshot, [need for need in needs if need.what != "permissions"] or needs)
+            snapshot = self.fetch(snapshot, [n for n in needs if n.what not in ("permissions", "principal")] or needs)
         return snapshot
 
     @contextmanager
