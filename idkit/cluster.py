@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from idkit.errors import read_errors
+from idkit.iam.arn import account_of
 from idkit.iam.document import texts
 from idkit.problems import IdkitError
 from idkit.proof import prove as prove_live
@@ -229,6 +230,16 @@ class Cluster:
                 return result
             tried.update(needs)
             self._snapshot = source.fetch(self._snapshot, needs)
+
+    def _fitting_accounts(self) -> list[str]:
+        """ID=PROFILE for each local profile that leads into an account which some question couldn't read."""
+        if not self._source.live:
+            return []
+        from idkit.sources.live import fitting_profiles
+
+        lacking = {account_of(need.scope) for result in self._results.values() for need in result.evidence.needs}
+        lacking -= {"", "aws", self._snapshot.origin.account, *self._snapshot.origin.profiles}
+        return [f"{account}={profile}" for account in sorted(lacking) for profile in fitting_profiles(account)]
 
     def _fetch(self, needs: list[Need]) -> None:
         self._snapshot = self._source.fetch(self._snapshot, self._untried(needs, set()))

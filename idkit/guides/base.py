@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from idkit.cluster import Cluster, open_source
 from idkit.guides import choices
-from idkit.guides.inputs import Action, Choice, Input
+from idkit.guides.inputs import Action, Input, plain
 from idkit.problems import IdkitError
 from idkit.questions.model import Question
 from idkit.questions.result import Result
@@ -36,7 +36,12 @@ _COMMON = (
     Input("region", "Region", hint="from the context"),
     Input("profile", "AWS profile", hint="from the context"),
     Input(
-        "accounts", "Further accounts", "several", lambda guide: guide.offered_accounts(), "add ID=PROFILE", free=True
+        "accounts",
+        "Further accounts",
+        "several",
+        lambda guide: plain(guide.cluster._fitting_accounts()),
+        "add ID=PROFILE",
+        free=True,
     ),
     Input("accept", "Accepted findings", hint="a file"),
     Input("try_it", "Try the fixes", "tick"),
@@ -167,13 +172,6 @@ class Guide:
         """For a picker. A live source otherwise reads only the roles that are in use."""
         if account := self.snapshot.origin.account:
             self.cluster._fetch([Need("iam-roles", account)])
-
-    def offered_accounts(self) -> list[Choice]:
-        cluster = self.cluster
-        if not cluster._source.live:
-            return []
-        needs = [need for result in cluster._results.values() for need in result.evidence.needs]
-        return choices.accounts(needs, self.snapshot.origin.account)
 
     def facts(self, *names: str) -> Facts:
         """The picks that a result stands on."""

@@ -10,7 +10,7 @@ from idkit.iam.arn import account_of, is_role_arn, name_of
 from idkit.iam.document import statements, texts
 from idkit.problems import IdkitError
 from idkit.rules.finding import Finding
-from idkit.snapshot.model import Need, Snapshot
+from idkit.snapshot.model import Snapshot
 from idkit.sources import demo
 
 _MARKS = {"error": "✕", "unknown": "?", "warning": "!"}
@@ -70,11 +70,3 @@ def resources(snapshot: Snapshot) -> list[Choice]:
     documents += (policy.document for policy in snapshot.policies.values() if account_of(policy.arn) != "aws")
     named = (r for document in documents for s in statements(document) for r in texts(s.get("Resource")))
     return plain(sorted({*snapshot.resources, *(resource for resource in named if resource.startswith("arn:"))}))
-
-
-def accounts(needs: Iterable[Need], own: str) -> list[Choice]:
-    """For each further account that a question lacks, the local profiles that lead into it."""
-    from idkit.sources.live import fitting_profiles
-
-    lacking = sorted({account_of(need.scope) for need in needs} - {"", "aws", own})
-    return plain([f"{account}={profile}" for account in lacking for profile in fitting_profiles(account)])

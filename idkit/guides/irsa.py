@@ -96,7 +96,7 @@ class Irsa(Guide):
         if name == "verification":
             body += picture_blocks(result)
         progress = Text(f"`{self.picks['workload']}`: {done} of {len(_TASKS)} steps done{simulated}.", muted=True)
-        return [Card(TASK_STATES[task.done], task.title, (*body, progress))]
+        return [Card(TASK_STATES[task.done], task.title, (*body, progress), "done" if task.done else "")]
 
     def _proof(self) -> list[Block]:
         if not self.picks["prove"]:

@@ -76,6 +76,14 @@ def test_every_demo_is_read_whole_and_is_sound_after_its_fixes(name):
     assert cluster.after(report).check().verdict == "ok"
 
 
+def test_a_migration_shows_each_container_before_and_after(cluster):
+    migration = cluster.migrate("dns/external-dns")
+    (row,) = migration.before_and_after.to_dict("records")
+    assert (row["source_before"], row["source_after"]) == ("irsa", "pod-identity")
+    assert row["reaches_before"] == row["reaches_after"] == "dns-zones"
+    assert migration.held_back == ["dns/external-dns"]
+
+
 def test_names_from_a_cluster_stay_text():
     hostile = "<img src=x onerror=alert(1)>[a](http://b) `$(id)`"
     world = World()

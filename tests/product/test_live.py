@@ -150,3 +150,20 @@ def test_a_check_role_by_role_reads_only_the_policies_that_it_needs(lab, capsys)
     assert cli.run(["check", "kube:lab", "--account", "444455556666=data", "--format", "json"]) == 1
     assert json.loads(capsys.readouterr().out)["findings"][0]["message"] == whole["findings"][0]["message"]
     assert lab.aws.calls.count("iam:ListRolePolicies") - reads < reads / 2
+
+
+def test_a_fitting_profile_is_offered(lab, capsys, tmp_path, monkeypatch):
+    lab.seed(demo.objects("cross-account"))
+    config = tmp_path / "config"
+    config.write_text(f"[profile lake]\nrole_arn = {READER}\nsource_profile = data\n")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(config))
+    assert cli.run(["assume", "kube:lab", "--as", "analytics/reports", READER]) == 3
+    assert "--account 444455556666=lake" in capsys.readouterr().err
+
+
+def test_someone_who_is_locked_out_learns_why_from_aws_alone(lab, capsys):
+    lab.seed(demo.objects())
+    context = lab.add_context("locked-out", {"token": "unknown-to-the-cluster"})
+    assert cli.run(["check", f"kube:{context}"]) == 2
+    assert cli.run(["access", f"kube:{context}", "--as", "arn:aws:iam::111122223333:role/release"]) == 1
+    assert "access-entry-stale" in capsys.readouterr().out
