@@ -4,6 +4,8 @@ import itertools
 from functools import lru_cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from idkit.files import write_atomically
 from idkit.guides import choices
 from idkit.guides.base import Guide, Step, frame_note
@@ -17,7 +19,7 @@ from idkit.trials.migration.plan import Plan
 from idkit.trials.migration.rows import Row
 from idkit.views import plans
 from idkit.views.blocks import Block, Bullets, Checklist, State, Text
-from idkit.views.cards import findings_blocks
+from idkit.views.cards import findings_blocks, verdict_block
 from idkit.views.tables import MOST_ROWS, rows
 
 _FILES = {"migrate.sh": "script", "rollback.sh": "rollback", "migrate.tf": "terraform"}
@@ -155,10 +157,17 @@ class MigrationGuide(Guide):
                     ("todo" if row.status == "ready" else "info", row.name, f"It is on {row.source}, and {row.status}.")
                 )
         items.sort(key=lambda item: item[0] != "broken")
-        return self.answer(self.main(), Checklist(tuple(items[:MOST_ROWS])))
+        states = [state for state, _, _ in items if state != "info"]
+        overall: State = "broken" if "broken" in states else "ok" if set(states) == {"ok"} else "todo"
+        text = f"On Pod Identity: {states.count('ok'):,} of the {len(states):,} service accounts that can move."
+        return [replace(verdict_block(self.main()), state=overall, text=text), Checklist(tuple(items[:MOST_ROWS]))]
 
     def _clean_up(self) -> list[Block]:
         plan = self._plan(True)
+        if all(row.status != "done" for row in plan.rows):
+            return [
+                Text("Nothing is cleaned up until every pod of a service account runs on Pod Identity.", muted=True)
+            ]
         notes = [f"`{row.name}`: {reason}" for row in plan.rows if row.status == "done" for reason in row.reasons]
         body = [*plans.stage_blocks(plan), *self._migration(True)._export_blocks()] if plan.stages else []
         return self.answer(self.main(True), *body, *([Bullets(tuple(notes[:MOST_ROWS]))] if notes else []))

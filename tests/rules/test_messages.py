@@ -81,7 +81,7 @@ def cluster():
 
 def test_who_may_be_a_workload_a_pod_an_account_or_a_role(cluster):
     finished = "orders-1c168adb0-4a123"
-    assert cluster.check("shop/orders").headline == f"`shop/orders` gets IRSA, {ORDERS}."
+    assert cluster.check("shop/orders").headline == "`shop/orders` gets `orders` by IRSA."
     assert finished not in set(cluster.check().table["pod"])
     assert list(cluster.check(f"shop/{finished}").table["pod"]) == [finished]
     assert raised(cluster.check("shop/idle")) == ["trust-condition-mismatch"]
