@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 import msgspec
 
+from idkit.encoding import decode
 from idkit.problems import IdkitError
 
 if TYPE_CHECKING:
@@ -58,8 +59,6 @@ def pairs(given: Iterable[str], option: str) -> list[tuple[str, str]]:
 
 def text_of(path: str) -> str:
     """`-` is standard input."""
-    from idkit.errors.text import decode
-
     try:
         return decode(sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes())
     except OSError as error:

@@ -2,6 +2,5 @@
 
 from idkit.errors.model import LoggedError
 from idkit.errors.reader import read_errors
-from idkit.errors.text import decode
 
-__all__ = ["LoggedError", "decode", "read_errors"]
+__all__ = ["LoggedError", "read_errors"]

@@ -1,16 +1,9 @@
-"""Undo what happened to a message on its way to the paste box: encodings, colours, margins and escapes."""
+"""Undo what happened to a message on its way to the paste box: colours, margins and escapes."""
 
-import codecs
 import html
 import re
 from functools import cache
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 # The escape character is often lost, or shown as a symbol, when a terminal is copied.
 _COLOUR = re.compile(r"(?:\x1b|␛|\^\[)\[[\d;?]{0,40}[A-Za-z]|\ufffd?\[\d{1,2}(?:;\d{1,3}){0,8}m(?![\]s\d])")
 _MARGIN = re.compile(r"^[ \t]{0,16}+(?:[│┃╷╵|>] ?|â”‚ ?|Γöé ?){1,8}+", re.MULTILINE)
@@ -27,22 +20,6 @@ _LOOKALIKES = (
 _ESCAPE = re.compile(r"\\++(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(033|e(?=\[)|[nrt\"'/]|\n[ \t]*+(?:\\(?= ))?))?")
 _ESCAPED = {"n": "\n", "r": "", "t": "\t", "033": "\x1b", "e": "\x1b", '"': '"', "'": "'", "/": "/"}
 _ENTITY = re.compile(r"&(?:amp;)?(?:quot|apos|lt|gt|amp|nbsp|#\d{2,3}|#x[0-9a-fA-F]{2});")
-
-
-def decode(data: bytes) -> str:
-    """Text from UTF-8 or UTF-16, with or without a byte-order mark. Bad bytes never raise."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, errors="replace")
-    sample = data[:4096]
-    even, odd = sample[::2].count(0), sample[1::2].count(0)
-    if abs(even - odd) > len(sample) // 4:
-        return data.decode("utf-16-be" if even > odd else "utf-16-le", errors="replace")
-    text = data.decode("utf-8-sig", errors="replace")
-    # Bad bytes with no good multi-byte character beside them come from a Windows code page.
-    if "\ufffd" in text and text.replace("\ufffd", "").isascii():
-        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
-    return text
 
 
 def tidy(text: str) -> str:

@@ -24,6 +24,8 @@ class LayerTrace(NamedTuple):
         return [policy for policy in self.policies if policy.document is None]
 
     def allows(self, at_least: Naming = Naming.NONE) -> Tri:
+        if not self.policies:
+            return False
         found = any_of(
             s.applies if s.naming >= at_least else None
             for s in self.statements
@@ -32,8 +34,13 @@ class LayerTrace(NamedTuple):
         return None if found is False and self.unread else found
 
     def denies(self) -> Tri:
+        if not self.policies:
+            return False
         found = any_of(s.applies for s in self.statements if s.applies is not False and s.denies)
         return None if found is False and any(policy.may_deny for policy in self.unread) else found
+
+
+_NO_RESOURCE_POLICY = LayerTrace("resource", (), [])
 
 
 class Obstacle(NamedTuple):
@@ -69,7 +76,9 @@ def evaluate(request: Request, policies: Policies, *, brief: bool = False) -> De
     layers = _trace(request, policies, brief)
     denials = [Obstacle(trace, True, denies is True) for trace in layers if (denies := trace.denies()) is not False]
     lacks = [Obstacle(trace, False, met is False) for trace, met in _needed(request, layers) if met is not True]
-    outcome: Outcome = "unknown" if denials or lacks else "allowed"
+    if not denials and not lacks:
+        return Decision(request, "allowed", layers, [])
+    outcome: Outcome = "unknown"
     if any(obstacle.certain for obstacle in denials):
         outcome = "explicit-deny"
     elif any(obstacle.certain for obstacle in lacks):
@@ -88,7 +97,7 @@ def _trace(request: Request, policies: Policies, brief: bool) -> list[LayerTrace
             traces += judge_policy(policy, request, named=named, trust=own_trust, bounded=bounded, brief=brief)
         return LayerTrace(name, present, traces)
 
-    layers = [layer("resource", policies.resource)]
+    layers = [layer("resource", policies.resource) if policies.resource else _NO_RESOURCE_POLICY]
     service_linked = _is_service_linked(request.requester)
     if request.requester.kind == "AWS":
         layers.append(layer("identity", *policies.identity))

@@ -1,6 +1,5 @@
 """What the evaluator is asked: who calls what, under which policies."""
 
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from idkit.iam.context import Context
@@ -34,10 +33,10 @@ class Policy(NamedTuple):
     arn: str = ""  # of a managed policy
     holder: str = ""  # the ARN of the role, user, group or resource that it is attached to
     may_deny: bool = True  # matters only while unread
+    by_action: dict[str, list[tuple[int, dict[str, Any]]]] | None = None  # a memo, for a policy that is judged often
 
 
-@dataclass(frozen=True, slots=True)
-class Policies:
+class Policies(NamedTuple):
     identity: tuple[Policy, ...] = ()
     resource: Policy | None = None  # a trust policy too
     boundary: Policy | None = None

@@ -1,6 +1,7 @@
 """Requests that bring their own policies, one JSON object a line."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
@@ -14,6 +15,7 @@ from idkit.problems import IdkitError
 
 _Document = dict[str, Any]
 _Text = Annotated[str, msgspec.Meta(min_length=1)]
+_DOCUMENTS = msgspec.json.Decoder(list[_Document] | None)
 _PUBLIC_PROVIDERS = ("cognito-identity.amazonaws.com", "accounts.google.com", "graph.facebook.com", "www.amazon.com")
 
 
@@ -23,7 +25,7 @@ class _Line(msgspec.Struct):
     resource: str = "*"
     resource_account: str | None = None
     context: dict[str, Any] | None = None
-    identity_policies: list[_Document] | None = None
+    identity_policies: msgspec.Raw = msgspec.Raw(b"null")  # most of a line, and often the same from line to line
     resource_policy: _Document | None = None
     boundary: _Document | None = None
     session_policy: _Document | None = None
@@ -34,7 +36,7 @@ class _Line(msgspec.Struct):
 def simulate(text: str, *, brief: bool = True) -> Iterator[Decision]:
     """Decide each line's request. The context is taken as complete. `brief` is as for `evaluate`."""
     decoder = msgspec.json.Decoder(_Line)
-    for number, raw in enumerate(text.split("\n"), 1):
+    for number, raw in enumerate(_lines(text), 1):
         if not raw or raw.isspace():
             continue
         try:
@@ -45,6 +47,15 @@ def simulate(text: str, *, brief: bool = True) -> Iterator[Decision]:
         except RecursionError:
             raise IdkitError(f"Line {number} is not a request: it is nested too deeply.") from None
         yield decision
+
+
+def _lines(text: str) -> Iterator[str]:
+    """One at a time, since a list of them would double the memory."""
+    start = 0
+    while (end := text.find("\n", start)) >= 0:
+        yield text[start:end]
+        start = end + 1
+    yield text[start:]
 
 
 def reason(decision: Decision) -> str:
@@ -59,7 +70,13 @@ def reason(decision: Decision) -> str:
 
 
 def _request(line: _Line) -> Request:
-    context = Context({key: texts(value) for key, value in (line.context or {}).items() if value is not None})
+    context = Context(
+        {
+            key: value if type(value) is str else texts(value)
+            for key, value in (line.context or {}).items()
+            if value is not None
+        }
+    )
     account = line.resource_account or account_of(line.resource)
     return Request(_requester(line.principal, context), line.action, line.resource, account, context)
 
@@ -79,20 +96,30 @@ def _requester(principal: str, context: Context) -> Requester:
 
 
 def _policies(line: _Line) -> Policies:
-    def one(name: str, document: _Document | None) -> Policy | None:
-        return None if document is None else Policy(name, document)
-
-    def several(name: str, documents: list[_Document] | _Document | None) -> tuple[Policy, ...]:
-        listed = [documents] if isinstance(documents, dict) else documents or []
-        return tuple(Policy(f"{name} {number}", document) for number, document in enumerate(listed, 1))
-
+    scps = [_several(f"level {number}, SCP", level) for number, level in enumerate(line.scps or (), 1)]
+    rcps = [p for number, level in enumerate(line.rcps or (), 1) for p in _several(f"level {number}, RCP", level)]
     return Policies(
-        identity=several("identity policy", line.identity_policies),
-        resource=one("the resource policy", line.resource_policy),
-        boundary=one("the boundary", line.boundary),
-        session=one("the session policy", line.session_policy),
-        scps=tuple(several(f"level {number}, SCP", level) for number, level in enumerate(line.scps or (), 1)),
-        rcps=tuple(
-            p for number, level in enumerate(line.rcps or (), 1) for p in several(f"level {number}, RCP", level)
-        ),
+        identity=_identity(bytes(line.identity_policies)),
+        resource=_one("the resource policy", line.resource_policy),
+        boundary=_one("the boundary", line.boundary),
+        session=_one("the session policy", line.session_policy),
+        scps=tuple(scps),
+        rcps=tuple(rcps),
     )
+
+
+@lru_cache(maxsize=8)
+def _identity(raw: bytes) -> tuple[Policy, ...]:
+    try:
+        return _several("identity policy", _DOCUMENTS.decode(raw))
+    except msgspec.ValidationError as error:
+        raise msgspec.ValidationError(f"{error} in `identity_policies`") from None
+
+
+def _one(name: str, document: _Document | None) -> Policy | None:
+    return None if document is None else Policy(name, document)
+
+
+def _several(name: str, documents: list[_Document] | _Document | None) -> tuple[Policy, ...]:
+    listed = [documents] if isinstance(documents, dict) else documents or []
+    return tuple([Policy(f"{name} {number}", document, by_action={}) for number, document in enumerate(listed, 1)])

@@ -72,22 +72,21 @@ def judge_policy(
 
     `brief` leaves out the statements that are about other actions or resources.
     """
-    variables = (policy.document or {}).get("Version") == VERSION
     action = request.action.lower()
+    variables = policy.document is not None and policy.document.get("Version") == VERSION
     # A trust or repository policy is about the resource that holds it. In a key policy, no resource means none.
     implied = trust or (named and not action.startswith("kms:"))
     traces = []
-    for number, statement in enumerate(statements(policy.document), 1):
-        acts = covers_action(statement, action)
-        if not acts and (brief or not named):
-            if not brief:
-                traces.append(StatementTrace(policy, number, statement, False, False))
+    for number, statement in _about(policy, action) if brief else enumerate(statements(policy.document), 1):
+        acts = brief or covers_action(statement, action)
+        if not acts and not named:
+            traces.append(StatementTrace(policy, number, statement, False, False))
             continue
         resource = _covers_resource(statement, request, variables, implied)
         if brief and resource is False:
             continue
         principal, naming, maybe = _names(statement, request.requester, bounded) if named else _HOLDER
-        applies = all_of((acts, resource, principal))
+        applies = all_of((acts, resource, principal)) if named else resource
         tests: tuple[ConditionTrace, ...] = ()
         if "Condition" in statement:
             tests = tuple([judge_condition(*test, request.context, variables) for test in conditions(statement)])
@@ -98,25 +97,34 @@ def judge_policy(
     return traces
 
 
+def _about(policy: Policy, action: str) -> list[tuple[int, Statement]]:
+    memo = {} if policy.by_action is None else policy.by_action
+    if action not in memo:
+        memo[action] = [pair for pair in enumerate(statements(policy.document), 1) if covers_action(pair[1], action)]
+    return memo[action]
+
+
 def covers_action(statement: Statement, action: str) -> bool:
     """`action` is in lower case."""
     positive = "Action" in statement
-    listed = statement.get("Action" if positive else "NotAction")
+    listed = statement["Action"] if positive else statement.get("NotAction")
     if not listed:
         return False
     try:
-        return _lists_action(action, *listed if isinstance(listed, list) else (listed,)) == positive
+        return _lists_action(action, tuple(listed) if type(listed) is list else (listed,)) == positive
     except TypeError:  # an object or a further list in place of a name
         return False
 
 
 @lru_cache(maxsize=16384)
-def _lists_action(action: str, *patterns: object) -> bool:
+def _lists_action(action: str, patterns: tuple[object, ...]) -> bool:
     """Most statements are turned away here, and even distinct policies share their lists of actions."""
     return any(matches(str(pattern).lower(), action) for pattern in patterns)
 
 
 def _covers_resource(statement: Statement, request: Request, variables: bool, implied: bool) -> Tri:
+    if isinstance(only := statement.get("Resource"), str):
+        return _resource_matches(only, request, variables)
     if "Resource" in statement:
         return any_of(_resource_matches(p, request, variables) for p in texts(statement["Resource"]))
     if "NotResource" in statement:

@@ -22,6 +22,8 @@ def matches(pattern: str, text: str) -> bool:
         return _compiled(pattern).fullmatch(text) is not None
     if "*" not in pattern:
         return pattern == text
+    if pattern.index("*") == len(pattern) - 1:  # by far the commonest
+        return text.startswith(pattern[:-1])
     first, *middle, last = pattern.split("*")
     if not text.startswith(first):
         return False

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from idkit.errors import decode
+from idkit.encoding import decode
 from idkit.iam.arn import is_role_arn, name_of
 from idkit.iam.wildcards import matches
 from idkit.problems import IdkitError

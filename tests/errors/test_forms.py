@@ -8,7 +8,8 @@ import textwrap
 import pytest
 import yaml
 
-from idkit.errors import decode, read_errors
+from idkit.encoding import decode
+from idkit.errors import read_errors
 from tests.errors.samples import ASSUME, CALLER, QUEUE, REQUEST, SEND, TARGET, boto, go, only, request_of
 
 CLIENTS = {

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from idkit.errors import decode, read_errors
+from idkit.encoding import decode
+from idkit.errors import read_errors
 from idkit.errors.known import KNOWN
 from tests.errors.samples import ASSUME, CALLER, QUEUE, SEND, TARGET, boto, go, only
 from tests.errors.test_events import DECODED, EVENT
