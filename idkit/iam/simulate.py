@@ -96,16 +96,18 @@ def _requester(principal: str, context: Context) -> Requester:
 
 
 def _policies(line: _Line) -> Policies:
-    scps = [_several(f"level {number}, SCP", level) for number, level in enumerate(line.scps or (), 1)]
-    rcps = [p for number, level in enumerate(line.rcps or (), 1) for p in _several(f"level {number}, RCP", level)]
     return Policies(
-        identity=_identity(bytes(line.identity_policies)),
-        resource=_one("the resource policy", line.resource_policy),
-        boundary=_one("the boundary", line.boundary),
-        session=_one("the session policy", line.session_policy),
-        scps=tuple(scps),
-        rcps=tuple(rcps),
+        _identity(bytes(line.identity_policies)),
+        _one("the resource policy", line.resource_policy),
+        _one("the boundary", line.boundary),
+        _one("the session policy", line.session_policy),
+        _levels("SCP", line.scps) if line.scps else (),
+        sum(_levels("RCP", line.rcps), ()) if line.rcps else (),
     )
+
+
+def _levels(kind: str, levels: list[list[_Document] | _Document]) -> tuple[tuple[Policy, ...], ...]:
+    return tuple(_several(f"level {number}, {kind}", level) for number, level in enumerate(levels, 1))
 
 
 @lru_cache(maxsize=8)

@@ -73,11 +73,14 @@ def judge_policy(
     `brief` leaves out the statements that are about other actions or resources.
     """
     action = request.action.lower()
+    numbered = _about(policy, action) if brief else list(enumerate(statements(policy.document), 1))
+    if not numbered:
+        return []
     variables = policy.document is not None and policy.document.get("Version") == VERSION
     # A trust or repository policy is about the resource that holds it. In a key policy, no resource means none.
     implied = trust or (named and not action.startswith("kms:"))
     traces = []
-    for number, statement in _about(policy, action) if brief else enumerate(statements(policy.document), 1):
+    for number, statement in numbered:
         acts = brief or covers_action(statement, action)
         if not acts and not named:
             traces.append(StatementTrace(policy, number, statement, False, False))
@@ -98,10 +101,30 @@ def judge_policy(
 
 
 def _about(policy: Policy, action: str) -> list[tuple[int, Statement]]:
-    memo = {} if policy.by_action is None else policy.by_action
-    if action not in memo:
-        memo[action] = [pair for pair in enumerate(statements(policy.document), 1) if covers_action(pair[1], action)]
-    return memo[action]
+    memo = policy.by_action
+    if memo and action in memo:
+        return memo[action]
+    found, others = [], _known_to_miss(action)
+    for number, statement in enumerate(statements(policy.document), 1):
+        try:
+            # Most statements are turned away here, since even distinct policies share their actions.
+            if type(listed := statement.get("Action")) is list and others.issuperset(listed):
+                continue
+        except TypeError:
+            continue
+        if covers_action(statement, action):
+            found.append((number, statement))
+        elif type(listed) is list:
+            others.update(listed)
+    if memo is not None:
+        memo[action] = found
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _known_to_miss(action: str) -> set[object]:
+    """The patterns that were seen not to cover this action."""
+    return set()
 
 
 def covers_action(statement: Statement, action: str) -> bool:
@@ -118,7 +141,6 @@ def covers_action(statement: Statement, action: str) -> bool:
 
 @lru_cache(maxsize=16384)
 def _lists_action(action: str, patterns: tuple[object, ...]) -> bool:
-    """Most statements are turned away here, and even distinct policies share their lists of actions."""
     return any(matches(str(pattern).lower(), action) for pattern in patterns)
 
 
