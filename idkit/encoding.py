@@ -2,7 +2,7 @@
 
 import codecs
 
-_MARKS = (
+BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
@@ -12,7 +12,7 @@ _MARKS = (
 
 def decode(data: bytes) -> str:
     """Text from UTF-8 or UTF-16, with or without a byte-order mark. Bad bytes never raise."""
-    for mark, encoding in _MARKS:
+    for mark, encoding in BYTE_ORDER_MARKS:
         if data.startswith(mark):
             return data.decode(encoding, errors="replace")
     sample = data[:4096]

@@ -10,10 +10,11 @@ from idkit.chain.selectors import selects
 from idkit.chain.variables import AGENT_TOKEN_FILE, AGENT_URI, ROLE, TOKEN_FILE
 from idkit.iam.logic import Tri
 from idkit.snapshot.aws import Association
+from idkit.snapshot.intake import allowlist
 from idkit.snapshot.kube import Container, Env, Mount, PodSpec, Template, Token, Volume, Webhook
 from idkit.snapshot.model import Need
 
-ROLE_ANNOTATION = "eks.amazonaws.com/role-arn"
+ROLE_ANNOTATION = allowlist.ROLE_ANNOTATION
 AUDIENCE_ANNOTATION = "eks.amazonaws.com/audience"
 SKIP_CONTAINERS = "eks.amazonaws.com/skip-containers"
 SKIP_LABEL = "eks.amazonaws.com/skip-pod-identity-webhook"

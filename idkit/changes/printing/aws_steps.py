@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from idkit.chain.agents import AGENT
 from idkit.changes import model as m
 from idkit.changes.printing import shell, states
 from idkit.changes.printing.shell import Code, literal
@@ -96,13 +97,13 @@ def attachment(step: Step, change: m.Attachment) -> list[str]:
 
 def agent(step: Step, change: m.AgentAddon) -> list[str]:
     def eks(operation: str, **more: Any) -> str:
-        return step.eks(operation, addonName=states.AGENT, **more)
+        return step.eks(operation, addonName=AGENT, **more)
 
     read = _read(step, "live", "ResourceNotFoundException", eks("describe-addon", query="addon.addonName"))
     if change.present:
-        create = step.guarded(step.what, [None, states.AGENT], eks("create-addon") + _QUIET, exact=True)
+        create = step.guarded(step.what, [None, AGENT], eks("create-addon") + _QUIET, exact=True)
         return [read, *create, *step.applying(eks("wait addon-active"))]
-    delete = [read, *step.guarded(step.what, [states.AGENT, None], eks("delete-addon") + _QUIET, exact=True)]
+    delete = [read, *step.guarded(step.what, [AGENT, None], eks("delete-addon") + _QUIET, exact=True)]
     if not any(isinstance(other, m.AssociationEdit) and not other.after for other in step.plan.changes):
         return [shell.comment("Every pod that uses Pod Identity loses its credentials with it."), *delete]
     # Rolling back one migration must not take the agent from a later one.

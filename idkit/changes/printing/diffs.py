@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from idkit.chain.agents import AGENT
 from idkit.changes import model as m
 from idkit.changes.printing import states
 from idkit.changes.printing.words import describe, one_line, thing
@@ -48,7 +49,7 @@ def _state(change: m.Change) -> list[str]:
         case m.Attachment():
             return [f"attached: {change.policy}"]
         case m.AgentAddon():
-            return [f"addonName: {states.AGENT}"]
+            return [f"addonName: {AGENT}"]
         case m.NewServiceAccount():
             return _fields({"kind": "ServiceAccount", "namespace": change.namespace, "name": change.name})
         case m.AgentEgress():

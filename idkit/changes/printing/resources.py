@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from idkit.chain.agents import AGENT
 from idkit.changes import model as m
 from idkit.changes.printing import states
 from idkit.changes.printing.hcl import Block, Expression, Json, string
@@ -53,7 +54,7 @@ def resources(change: m.Change, site: Site, stamp: str) -> list[Resource]:
             link = {"role": name_of(change.role), "policy_arn": change.policy}
             return [Resource("aws_iam_role_policy_attachment", name, link)]
         case m.AgentAddon():
-            return [Resource("aws_eks_addon", states.AGENT, {"cluster_name": cluster, "addon_name": states.AGENT})]
+            return [Resource("aws_eks_addon", AGENT, {"cluster_name": cluster, "addon_name": AGENT})]
         case m.AssociationEdit():
             return _association(change, cluster)
         case m.AccessEntryEdit():

@@ -11,7 +11,6 @@ from idkit.snapshot.kube import Env, Flag, Mapping
 
 C = TypeVar("C", bound=m.Change)
 
-AGENT = "eks-pod-identity-agent"
 AGENT_ADDRESSES = ("169.254.170.23/32", "fd00:ec2::23/128")
 RESTARTED = "idkit/restarted"
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from idkit.chain.agents import AGENT
 from idkit.changes import model as m
 from idkit.changes.printing import states
 from idkit.changes.printing.diffs import diff
@@ -77,7 +78,7 @@ def _subjects(change: m.Change) -> tuple[list[str], list[str]]:
         case m.InlinePolicyEdit(principal=role) | m.Attachment(role=role) | m.AccessEntryEdit(principal=role):
             return [principal_key(role)], [principal_key(role)]
         case m.AgentAddon():
-            return [states.AGENT], []
+            return [AGENT], []
         case m.AgentEgress():
             return [f"egress {change.namespace}"], []
         case m.NewServiceAccount():
@@ -86,7 +87,7 @@ def _subjects(change: m.Change) -> tuple[list[str], list[str]]:
             return [], [f"{change.namespace}/{change.service_account}", principal_key(change.after or "")]
         case m.AssociationEdit() if change.after:
             roles = [principal_key(role) for role in (change.after.role, change.after.target_role) if role]
-            return [], [states.AGENT, f"egress {change.namespace}", *roles]
+            return [], [AGENT, f"egress {change.namespace}", *roles]
     return [], []
 
 

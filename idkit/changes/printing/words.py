@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from idkit.chain.agents import AGENT
 from idkit.changes import model as m
-from idkit.changes.printing.states import AGENT
 from idkit.iam.arn import name_of, parse_arn
 from idkit.iam.document import Statement, conditions, principals, statements, texts
 from idkit.snapshot.record import Document

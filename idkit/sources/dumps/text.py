@@ -8,15 +8,10 @@ from typing import Any
 
 import msgspec
 
+from idkit.encoding import BYTE_ORDER_MARKS
 from idkit.snapshot.intake import Malformed
 from idkit.snapshot.intake.values import too_deep
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _STARTS_AS_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[{\]\[])')
 _JSON_LINE = re.compile(r'^\{\s*"', re.MULTILINE)
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
@@ -27,7 +22,7 @@ _HARMLESS_LINE = re.compile(r"\s*($|---|#|//|```|Warning:|[$%>+] |PS [^>]*>|\S+[
 
 
 def _encoding(head: bytes) -> str:
-    for bom, name in _BOMS:
+    for bom, name in BYTE_ORDER_MARKS:
         if head.startswith(bom):
             return name
     # JSON and YAML start in ASCII, so without a BOM the zero bytes give UTF-16 away.

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from idkit.chain.kube2iam import POD_ROLE
+from idkit.chain.webhook import ROLE_ANNOTATION
 from idkit.iam.arn import account_of, is_role_arn, partition_of, principal_key, without_path
 from idkit.snapshot.kube import Container
 from idkit.snapshot.model import EVERYWHERE, Need, Snapshot
-
-_IRSA = "eks.amazonaws.com/role-arn"
-_KUBE2IAM = "iam.amazonaws.com/role"
 
 
 def unread_in_use(snapshot: Snapshot, namespace: str, policies: bool) -> list[Need]:
@@ -40,7 +39,7 @@ def _of_roles(snapshot: Snapshot, policies: bool) -> Iterator[Need]:
 
     issuer = ((cluster.issuer if cluster else "") or snapshot.origin.issuer).removeprefix("https://")
     partition = partition_of(cluster.arn if cluster else snapshot.origin.aws_caller)
-    federated = {account.annotations.get(_IRSA, "") for account in snapshot.service_accounts.values()}
+    federated = {account.annotations.get(ROLE_ANNOTATION, "") for account in snapshot.service_accounts.values()}
     for account in sorted({home, *(account_of(role) for role in federated if is_role_arn(role))} - {""}):
         yield Need("providers", account)
         provider = f"arn:{partition}:iam::{account}:oidc-provider/{issuer}"
@@ -67,7 +66,7 @@ def _workload_roles(snapshot: Snapshot) -> Iterator[str]:
     yield from (addon.role for addon in snapshot.addons.values())
     templates = [workload.template for workload in snapshot.workloads.values() if workload.template]
     for annotations in (*(pod.annotations for pod in snapshot.pods.values()), *(t.annotations for t in templates)):
-        yield from (_named(snapshot, value) if key == _KUBE2IAM else value for key, value in annotations.items())
+        yield from (_named(snapshot, value) if key == POD_ROLE else value for key, value in annotations.items())
     for spec in {*(pod.spec for pod in snapshot.pods.values()), *(template.spec for template in templates)}:
         yield from (value for container in spec.containers for value in _values(container))
     yield from (value or "" for settings in snapshot.settings.values() for value in settings.data.values())
