@@ -204,14 +204,14 @@ class Cluster:
         return result if result.snapshot is self._snapshot else self._ask(result.question, again=True)
 
     def _ask(self, question: q.Question, prove: bool = False, again: bool = False) -> Result:
-        key = msgspec.json.encode(question)
-        if prove or again or key not in self._results:
+        if prove:
             result = self._settle(question)
-            if prove:
-                result = Result(self._snapshot, question, self._accepted)
-                prove_live(self._source, result)
-                return result
-            self._results[key] = result
+            result = Result(result.snapshot, question, self._accepted)  # settling froze the first one's findings
+            prove_live(self._source, result)
+            return result
+        key = msgspec.json.encode(question)
+        if again or key not in self._results:
+            self._results[key] = self._settle(question)
         return self._results[key]
 
     def _settle(self, question: q.Question) -> Result:

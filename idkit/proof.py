@@ -26,7 +26,7 @@ def prove(source: Source, result: Result) -> None:
     """Adds the proof to the result's answer. It changes nothing in the cluster or the account."""
     answer = result.answer
     walk = answer.walks[0]
-    subject = walk.seat.unit.subject if walk.seat else walk.start.arn if walk.start else ""
+    subject = walk.subject
     finding = _cannot(source, result, walk, subject)
     if finding:
         answer.findings.append(finding)

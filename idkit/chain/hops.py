@@ -9,7 +9,7 @@ from idkit.chain.evidence import Evidence, remembered
 from idkit.chain.keys import note_assumed_region, request_context
 from idkit.iam.arn import account_of, is_role_arn, name_of, partition_of, principal_key, without_path
 from idkit.iam.context import Missing
-from idkit.iam.evaluate import Decision, evaluate
+from idkit.iam.evaluate import Decision, Side, evaluate, refusing_side
 from idkit.iam.logic import Tri, all_of
 from idkit.iam.request import Policies, Policy, Request, Requester
 from idkit.snapshot.aws import Association, Principal
@@ -67,11 +67,9 @@ class Hop:
         return self.caller is not None and principal_key(self.caller.arn) == principal_key(self.role)
 
     @property
-    def refusing_side(self) -> Literal["", "caller", "target", "both"]:
-        obstacles = [o for decision in self.decisions.values() for o in decision.obstacles if o.certain]
-        target = any(o.trace.layer in ("resource", "rcp") for o in obstacles) or self.fault not in ("", "malformed")
-        caller = any(o.trace.layer not in ("resource", "rcp") for o in obstacles) or self.fault == "malformed"
-        return "both" if target and caller else "target" if target else "caller" if caller else ""
+    def refusing_side(self) -> Side:
+        at_fault: Side = "caller" if self.fault == "malformed" else "target" if self.fault else ""
+        return refusing_side(self.decisions.values(), at_fault)
 
 
 def subject_of(namespace: str, service_account: str) -> str:

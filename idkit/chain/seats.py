@@ -100,6 +100,11 @@ def next_seats(evidence: Evidence, unit: Unit) -> list[Seat]:
     ]
 
 
+def current_seats(evidence: Evidence, unit: Unit) -> list[Seat]:
+    """The running containers, or the next pod's where nothing runs."""
+    return running_seats(evidence, unit) or next_seats(evidence, unit)
+
+
 def next_template(unit: Unit) -> Template:
     """The workload's template, or where it wasn't read, the newest pod as it was before admission."""
     if unit.template:

@@ -25,6 +25,11 @@ class Walk:
     unreached: tuple[str, ...] = ()  # the roles and actions after the break
 
     @property
+    def subject(self) -> str:
+        """The workload or the principal that it starts from."""
+        return self.seat.unit.subject if self.seat else self.start.arn if self.start else ""
+
+    @property
     def caller(self) -> Caller | None:
         """Who the walk has become, unless it is broken or its credentials aren't known."""
         if self.hops:

@@ -3,7 +3,7 @@
 from idkit.guides import choices
 from idkit.guides.base import Guide, Step
 from idkit.guides.cross_account import callers
-from idkit.guides.inputs import Input
+from idkit.guides.inputs import Input, split_names
 from idkit.guides.triage import PASTE, errors_in
 from idkit.iam.arn import parse_arn
 from idkit.problems import IdkitError
@@ -57,14 +57,14 @@ class AccessDenied(Guide):
         return self.ask(Explain(errors_in(self.needed("error", "Paste the error.")), self.picks["who"]))
 
     def _can(self) -> Result:
-        actions = self.needed("action", "Name an action, or several for a matrix.").replace(",", " ").split()
+        actions = split_names(self.needed("action", "Name an action, or several for a matrix."))
         context: dict[str, tuple[str, ...]] = {}
         for pair in self.picks["context"].split():
             key, equals, value = pair.partition("=")
             if not equals:
                 raise IdkitError(f"Context is given as KEY=VALUE, not as {pair!r}.")
             context[key] = (*context.get(key, ()), value)
-        return self.ask(Can(self._caller(), tuple(actions), (self._resource(),), context=context))
+        return self.ask(Can(self._caller(), actions, (self._resource(),), context=context))
 
     def _resource(self) -> str:
         named = (error.resource or "" for error in errors_in(self.picks["error"]))
@@ -73,8 +73,7 @@ class AccessDenied(Guide):
     def _caller(self) -> str:
         """The one that was picked, or else the one behind the error."""
         walks = self._explain().answer.walks if self.picks["error"].strip() and not self.picks["who"] else []
-        behind = (walk.seat.unit.subject if walk.seat else walk.start.arn if walk.start else "" for walk in walks)
-        return next(behind, "") or str(self.needed("who", "Pick the caller in the step above."))
+        return (walks[0].subject if walks else "") or str(self.needed("who", "Pick the caller in the step above."))
 
     def _text(self) -> list[Block]:
         errors = errors_in(self.needed("error", "Paste the error."))

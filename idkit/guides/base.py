@@ -14,6 +14,7 @@ from idkit.questions.result import Result
 from idkit.scrub import scrub
 from idkit.snapshot.model import Need, Snapshot
 from idkit.sources.base import Source
+from idkit.views.answers import proof_blocks
 from idkit.views.blocks import Block, Facts, Text
 from idkit.views.cards import gaps_blocks, provenance, verdict_block
 
@@ -139,9 +140,9 @@ class Guide:
 
     def proven(self, question: Question) -> Result:
         """The answer with its live proof, once that was asked for. Each click walks the chain once."""
+        predicted = self.ask(question)
         if not self.picks.get("prove"):
-            return self.ask(question)
-        self.ask(question)
+            return predicted
         if repr(question) not in self._proofs:
             self._proofs[repr(question)] = self.cluster._ask(question, prove=True)
         return self._proofs[repr(question)]
@@ -200,7 +201,15 @@ class Guide:
         def possible() -> bool:
             return any(trial.harmless for trial in result().trials.values())
 
-        return Action("Try it", go, "Go on with a changed copy. The cluster stays as it is", possible)
+        return try_it(go, possible)
+
+    def proof_step(self, result: Callable[[], Result]) -> Step:
+        def blocks() -> list[Block]:
+            if not self.picks["prove"]:
+                return [Text("Nothing is sent to STS until you ask.", muted=True)]
+            return proof_blocks(result())
+
+        return Step(blocks, [self.prove_action])
 
     def source_step(self) -> Step:
         def result() -> list[Block]:
@@ -218,6 +227,10 @@ class Guide:
 
     def answer(self, result: Result, *body: Block, inputs: Sequence[str] = ()) -> list[Block]:
         return [verdict_block(result), self.facts(*inputs), *body, *gaps_blocks(result)]
+
+
+def try_it(do: Callable[[], None], possible: Callable[[], bool]) -> Action:
+    return Action("Try it", do, "Go on with a changed copy. The cluster stays as it is", possible)
 
 
 def frame_note(code: str) -> Text:

@@ -5,7 +5,6 @@ from idkit.guides.base import Guide, Step
 from idkit.guides.inputs import Choice, Input, plain
 from idkit.questions.model import Access
 from idkit.questions.result import Result
-from idkit.snapshot.aws import AccessPolicy
 from idkit.snapshot.model import Need
 from idkit.views.answers import detail_blocks, picture_blocks
 from idkit.views.blocks import Block, Facts, Overview, Text
@@ -17,10 +16,6 @@ _RESOURCES = (
     *("pods", "pods/log", "pods/exec", "deployments", "statefulsets", "daemonsets", "jobs", "cronjobs", "services"),
     *("configmaps", "secrets", "serviceaccounts", "ingresses", "namespaces", "nodes", "rolebindings"),
 )
-
-
-def _scoped(policy: AccessPolicy) -> str:
-    return f"{policy.name} in {', '.join(policy.namespaces or ('the cluster',))}"
 
 
 class ClusterAccess(Guide):
@@ -84,7 +79,7 @@ class ClusterAccess(Guide):
         self.cluster._fetch([Need("access-entry", arn) for arn in list(self.snapshot.access_entries)[:MOST_ROWS]])
         snapshot = self.snapshot
         found = [
-            (arn, "entry", entry.type, ", ".join(entry.groups), "; ".join(map(_scoped, entry.policies or ())))
+            (arn, "entry", entry.type, ", ".join(entry.groups), "; ".join(map(str, entry.policies or ())))
             for arn, entry in snapshot.access_entries.items()
         ]
         auth = snapshot.aws_auth

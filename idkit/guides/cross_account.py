@@ -2,14 +2,14 @@
 
 from idkit.guides import choices
 from idkit.guides.base import Guide, Step, frame_note
-from idkit.guides.inputs import Choice, Input
+from idkit.guides.inputs import Choice, Input, split_names
 from idkit.problems import IdkitError
 from idkit.questions.model import Assume, Can, Check, Reach
 from idkit.questions.result import Result
 from idkit.questions.who import role_named
 from idkit.sources.demo.stories import DATA
 from idkit.views import tables
-from idkit.views.answers import answer_blocks, picture_blocks, proof_blocks, route_blocks
+from idkit.views.answers import answer_blocks, picture_blocks, route_blocks
 from idkit.views.blocks import Block, Overview, Text
 from idkit.views.cards import findings_blocks, verdict_block
 from idkit.views.sides import sides
@@ -44,7 +44,7 @@ class CrossAccount(Guide):
             "call": Step(self._call, ["action", "resource", self.try_action(self._can)]),
             "reach": Step(self._reach),
             "controllers": Step(self._controllers),
-            "proof": Step(self._proof, [self.prove_action]),
+            "proof": self.proof_step(self._assume),
         }
 
     def main(self) -> Result:
@@ -69,9 +69,7 @@ class CrossAccount(Guide):
 
     def _can(self) -> Result:
         picks = self.picks
-        actions = tuple(
-            self.needed("action", "Name an action to see whether the last role may call it.").replace(",", " ").split()
-        )
+        actions = split_names(self.needed("action", "Name an action to see whether the last role may call it."))
         return self.ask(
             Can(self._who(), actions, (picks["resource"] or "*",), picks["roles"], external_id=picks["external_id"])
         )
@@ -111,8 +109,3 @@ class CrossAccount(Guide):
             if blocks
             else [Text("No controller declares a hop.", muted=True)]
         )
-
-    def _proof(self) -> list[Block]:
-        if not self.picks["prove"]:
-            return [Text("Nothing is sent to STS until you ask.", muted=True)]
-        return proof_blocks(self._assume())

@@ -33,8 +33,6 @@ class Field:
 
     def _make(self) -> Any:
         wanted = self.input
-        if wanted.kind == "tick":
-            return widgets.Checkbox(indent=False)
         if wanted.kind == "lines":
             return widgets.Textarea(placeholder=wanted.hint, rows=4, continuous_update=False, layout={"width": "70%"})
         if wanted.choices:

@@ -35,3 +35,8 @@ class Action:
 
 def plain(values: Sequence[str]) -> list[Choice]:
     return [(value, value) for value in values]
+
+
+def split_names(text: str) -> tuple[str, ...]:
+    """Separated by commas or spaces."""
+    return tuple(text.replace(",", " ").split())

@@ -5,12 +5,12 @@ from functools import partial
 
 from idkit.chain.evidence import Evidence
 from idkit.guides import choices
-from idkit.guides.base import Guide, Step
-from idkit.guides.inputs import Action, Choice, Input
+from idkit.guides.base import Guide, Step, try_it
+from idkit.guides.inputs import Choice, Input, split_names
 from idkit.questions.model import Check, SetUp, Task
 from idkit.questions.result import Result, answer
 from idkit.trials.fixes import Trial, try_changes
-from idkit.views.answers import TASK_STATES, checklist, picture_blocks, proof_blocks
+from idkit.views.answers import TASK_STATES, checklist, picture_blocks
 from idkit.views.blocks import Block, Card, Text
 from idkit.views.cards import finding_card
 from idkit.views.fixes import fix_blocks
@@ -42,15 +42,14 @@ class Irsa(Guide):
     def steps(self) -> dict[str, Step]:
         steps = {"source": self.source_step(), "workload": Step(lambda: checklist(self.main()), ["workload"])}
         for name in _TASKS:
-            tip = "Go on with a changed copy. The cluster stays as it is"
-            try_it = Action("Try it", partial(self._try, name), tip, partial(self._has_changes, name))
-            steps[name] = Step(partial(self._step, name), [*_INPUTS.get(name, ()), self.recheck_action, try_it])
-        return steps | {"proof": Step(self._proof, [self.prove_action])}
+            button = try_it(partial(self._try, name), partial(self._has_changes, name))
+            steps[name] = Step(partial(self._step, name), [*_INPUTS.get(name, ()), self.recheck_action, button])
+        return steps | {"proof": self.proof_step(self._proven)}
 
     def main(self) -> Result:
         picks = self.picks
         who = self.needed("workload", "Pick the workload that should get a role.")
-        actions = tuple(picks["action"].replace(",", " ").split())
+        actions = split_names(picks["action"])
         return self.ask(SetUp(who, picks["role"], picks["policy"], actions, picks["resource"]))
 
     def roles(self) -> list[Choice]:
@@ -98,7 +97,5 @@ class Irsa(Guide):
         progress = Text(f"`{self.picks['workload']}`: {done} of {len(_TASKS)} steps done{simulated}.", muted=True)
         return [Card(TASK_STATES[task.done], task.title, (*body, progress), "done" if task.done else "")]
 
-    def _proof(self) -> list[Block]:
-        if not self.picks["prove"]:
-            return [Text("Nothing is sent to STS until you ask.", muted=True)]
-        return proof_blocks(self.proven(Check(self.needed("workload", "Pick a workload."))))
+    def _proven(self) -> Result:
+        return self.proven(Check(self.needed("workload", "Pick a workload.")))

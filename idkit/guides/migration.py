@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from idkit.files import write_atomically
 from idkit.guides import choices
-from idkit.guides.base import Guide, Step, frame_note
+from idkit.guides.base import Guide, Step, frame_note, try_it
 from idkit.guides.inputs import Action, Choice, Input, plain
 from idkit.problems import IdkitError
 from idkit.questions.model import Migrate
@@ -51,11 +51,8 @@ class MigrationGuide(Guide):
     _written = ""
 
     def steps(self) -> dict[str, Step]:
-        tip = "Go on with a changed copy. The cluster stays as it is"
-        move = Action("Try it", self.try_everything, tip, lambda: bool(self._plan().stages))
-        clean = Action(
-            "Try it", lambda: self.simulate(self._plan(True).after), tip, lambda: bool(self._plan(True).stages)
-        )
+        move = try_it(self.try_everything, lambda: bool(self._plan().stages))
+        clean = try_it(lambda: self.simulate(self._plan(True).after), lambda: bool(self._plan(True).stages))
         write = Action("Write the files", self._write, ", ".join(_FILES), lambda: bool(self._migration()._exported))
         return {
             "source": self.source_step(),

@@ -10,6 +10,7 @@ import msgspec
 from idkit.cluster import Cluster
 from idkit.guides.base import Guide, Unanswered
 from idkit.guides.kernel import Output, is_headless
+from idkit.guides.parameters import FAIL_ON
 from idkit.problems import IdkitError
 from idkit.questions.result import Result
 from idkit.report import Report
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from idkit.guides.panel import Panel
 
 _PROGRESS_SECONDS = 0.2
-_FAILING = {"broken": ["error"], "unknown": ["error", "unknown"], "warning": ["error", "unknown", "warning"]}
 _SHARING = "To hand this on, run `idkit share NOTEBOOK -o FILE`, where FILE ends in .ipynb, .html or .md."
 
 
@@ -93,7 +93,7 @@ class Notebook:
             result = self._main()
             if isinstance(result, Unanswered):
                 raise result  # a run that answered nothing must not pass
-            if any(finding.severity in _FAILING[fail_on] for finding in result.findings):
+            if any(finding.severity in FAIL_ON[fail_on] for finding in result.findings):
                 raise IdkitError(f"The verdict is {result.verdict}, and fail_on is {fail_on}. {headline(result)}")
 
     def retire(self) -> None:

@@ -6,10 +6,15 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from idkit.guides.inputs import Input
+from idkit.guides.inputs import Input, split_names
 from idkit.problems import IdkitError
 
-FAIL_ON = ("", "broken", "unknown", "warning")
+FAIL_ON = {  # its value → the severities that fail a run
+    "": (),
+    "broken": ("error",),
+    "unknown": ("error", "unknown"),
+    "warning": ("error", "unknown", "warning"),
+}
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
 
 
@@ -57,5 +62,5 @@ def _value(wanted: Input, given: object) -> Any:
             f"The parameter {wanted.name} arrived as the {type(given).__name__} {given!r}. It must be {kind}."
         )
     if wanted.kind == "several":
-        return tuple(filter(None, re.split(r"[,\s]+", given)))
+        return split_names(given)
     return given if wanted.kind == "lines" else given.strip()

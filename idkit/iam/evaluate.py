@@ -10,6 +10,9 @@ from idkit.iam.request import Layer, Policies, Policy, Request, Requester
 from idkit.iam.statement import Naming, StatementTrace, judge_policy
 
 Outcome = Literal["allowed", "explicit-deny", "implicit-deny", "unknown"]
+Side = Literal["", "caller", "target", "both"]
+
+_OF_THE_TARGET = ("resource", "rcp")
 
 
 class LayerTrace(NamedTuple):
@@ -18,6 +21,10 @@ class LayerTrace(NamedTuple):
     layer: Layer
     policies: tuple[Policy, ...]
     statements: list[StatementTrace]
+
+    @property
+    def on_target_side(self) -> bool:
+        return self.layer in _OF_THE_TARGET
 
     @property
     def unread(self) -> list[Policy]:
@@ -65,6 +72,14 @@ class Decision(NamedTuple):
         return next((trace for trace in self.layers if trace.layer == name), None)
 
 
+def refusing_side(decisions: Iterable[Decision], besides: Side = "") -> Side:
+    """Whose policies stop these requests for certain. `besides` is a side that refuses for another reason."""
+    certain = (obstacle for decision in decisions for obstacle in decision.obstacles if obstacle.certain)
+    sides: set[Side] = {"target" if obstacle.trace.on_target_side else "caller" for obstacle in certain}
+    sides |= {besides} if besides else set()
+    return "both" if len(sides) > 1 else next(iter(sides), "")
+
+
 def is_trust_request(action: str, resource: str | None) -> bool:
     return action.lower().startswith("sts:") and ":role/" in (resource or "")
 
@@ -91,7 +106,7 @@ def _trace(request: Request, policies: Policies, brief: bool) -> list[LayerTrace
 
     def layer(name: Layer, *given: Policy | None) -> LayerTrace:
         present = tuple(filter(None, given))
-        named, own_trust = name in ("resource", "rcp"), trust and name == "resource"
+        named, own_trust = name in _OF_THE_TARGET, trust and name == "resource"
         traces: list[StatementTrace] = []
         for policy in present:
             traces += judge_policy(policy, request, named=named, trust=own_trust, bounded=bounded, brief=brief)

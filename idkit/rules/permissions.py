@@ -45,7 +45,6 @@ OWNERS = {
     "identity": "A Deny beats every Allow. Ask its owner for an exception, or do without the call.",
     "endpoint": "Read it with `aws ec2 describe-vpc-endpoints`, and ask its owner to allow the call.",
 }
-_TARGET_SIDE = ("resource", "rcp")
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Scene:
 
 def first_obstacle(decision: Decision, target_side: bool) -> Obstacle | None:
     """One side's most telling obstacle: a certain one before a possible one, and a Deny before a missing Allow."""
-    side = [o for o in decision.obstacles if (o.trace.layer in _TARGET_SIDE) == target_side]
+    side = [o for o in decision.obstacles if o.trace.on_target_side == target_side]
     return min(side, key=lambda o: (not o.certain, o.certain != o.explicit), default=None)
 
 

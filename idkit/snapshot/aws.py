@@ -64,6 +64,9 @@ class AccessPolicy(Record, frozen=True):
     name: str  # AmazonEKSEditPolicy
     namespaces: tuple[str, ...] | None = None  # None for the whole cluster
 
+    def __str__(self) -> str:
+        return f"{self.name} in {', '.join(self.namespaces or ('the cluster',))}"
+
 
 class AccessEntry(Record, frozen=True):
     """An access entry. `type` is None while it was only listed."""

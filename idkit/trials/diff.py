@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from idkit.chain.evidence import Evidence
-from idkit.chain.seats import Seat, next_seats, running_seats
+from idkit.chain.seats import Seat, current_seats
 from idkit.chain.units import all_units
 from idkit.iam.arn import account_of, without_path
 from idkit.iam.document import statements, texts
@@ -74,7 +74,7 @@ def _facts(snapshot: Snapshot) -> Iterator[tuple[tuple[str, str], _Fact]]:
         if link.role is not None:
             yield ("association's roles", key), _fact([*parts, *_lines(link.policy, "session policy: ")])
     for arn, entry in snapshot.access_entries.items():
-        policies = [f"{p.name} in {', '.join(p.namespaces or ('the cluster',))}" for p in entry.policies or ()]
+        policies = map(str, entry.policies or ())
         yield ("access entry", arn), _fact(["exists"], Need("access-entries"))
         if entry.type is not None and entry.policies is not None:
             yield ("access entry's rights", arn), _fact([entry.type, *entry.groups, *policies])
@@ -94,7 +94,7 @@ def _facts(snapshot: Snapshot) -> Iterator[tuple[tuple[str, str], _Fact]]:
 def _identities(snapshot: Snapshot) -> Iterator[tuple[tuple[str, str], _Fact]]:
     evidence = Evidence(snapshot)
     for unit in all_units(evidence):
-        seats = running_seats(evidence, unit) or next_seats(evidence, unit)
+        seats = current_seats(evidence, unit)
         kind = "identity" if unit.pods else "next pod's identity"
         for name in {seat.container.name for seat in seats}:
             own = [seat for seat in seats if seat.container.name == name]

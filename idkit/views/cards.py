@@ -87,7 +87,7 @@ def finding_card(finding: Finding) -> Card:
     return Card(_STATES[finding.severity], title, tuple(blocks), finding.rule)
 
 
-def findings_blocks(result: Result, folded: bool = False, fixes: bool = True) -> list[Block]:
+def findings_blocks(result: Result, folded: bool = False) -> list[Block]:
     """Each subject's findings, then its fix. With `folded`, a fix is one closed line."""
     by_subject: dict[str, list[Finding]] = {}
     for finding in result.findings:
@@ -96,7 +96,7 @@ def findings_blocks(result: Result, folded: bool = False, fixes: bool = True) ->
     blocks: list[Block] = []
     for subject, findings in list(by_subject.items())[:MOST_FIXES]:
         blocks += map(finding_card, findings[:10])
-        if fixes and (trial := result.trials.get(subject)):
+        if trial := result.trials.get(subject):
             card = fix_card(trial, result.snapshot)
             blocks.append(Details(f"{card.title}, tried on the snapshot", card.blocks) if folded else card)
     if (left := len(by_subject) - MOST_FIXES) > 0:

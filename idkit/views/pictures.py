@@ -10,6 +10,7 @@ from idkit.chain.hops import Hop
 from idkit.chain.seats import Seat
 from idkit.chain.walk import Walk
 from idkit.iam.arn import account_of, name_of
+from idkit.iam.evaluate import refusing_side
 from idkit.iam.logic import Tri
 from idkit.rules.finding import Finding
 from idkit.views.blocks import Box, Picture, State
@@ -44,23 +45,15 @@ def picture_of(
     boxes += map(_hop, walk.hops)
     if len(walk.calls) == 1:
         call = walk.calls[0]
-        layers = {
-            obstacle.trace.layer in ("resource", "rcp") for obstacle in call.decision.obstacles if obstacle.certain
-        }
-        box = Box("call", call.action.name, call.action.resource or "", "", STATES[call.decision.allowed])
-        boxes.append(
-            replace(
-                box, side="both" if len(layers) == 2 else "target" if True in layers else "caller" if layers else ""
-            )
-        )
+        state, side = STATES[call.decision.allowed], refusing_side([call.decision])
+        boxes.append(Box("call", call.action.name, call.action.resource or "", "", state, side))
     boxes += (
         Box("role" if name.startswith("arn:") else "call", name_of(name), state="todo") for name in walk.unreached[:3]
     )
     if entrance:
         boxes += _cluster(entrance, authorization)
-    if (
-        cut_off and walk.seat and walk.seat.credentials.injected
-    ):  # the pod doesn't get this far, whatever the policies say
+    # The pod doesn't get this far, whatever the policies say.
+    if cut_off and walk.seat and walk.seat.credentials.injected:
         boxes[2:] = [replace(box, state="todo") if box.state == "ok" else box for box in boxes[2:]]
     return Picture(tuple(boxes))
 

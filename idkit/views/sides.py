@@ -34,7 +34,7 @@ def _layers(hop: str, decision: Decision, resource: str) -> Iterator[tuple[Any, 
     for trace in sorted(decision.layers, key=lambda trace: list(_LAYERS).index(trace.layer)):
         verdict, by = _standing(decision, trace)
         if trace.policies or verdict != "ok":
-            side = "target" if trace.layer in ("resource", "rcp") else "caller"
+            side = "target" if trace.on_target_side else "caller"
             yield (
                 hop,
                 decision.request.action,

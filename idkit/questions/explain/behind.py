@@ -7,7 +7,7 @@ from idkit.chain.controllers import object_routes
 from idkit.chain.controllers.route import Route
 from idkit.chain.controllers.settings import setting_routes
 from idkit.chain.evidence import Evidence
-from idkit.chain.seats import Seat, next_seats, running_seats
+from idkit.chain.seats import Seat, current_seats, next_seats
 from idkit.chain.units import Unit, all_units
 from idkit.chain.walk import Walk, from_seat
 from idkit.iam.arn import parse_arn, principal_key
@@ -26,7 +26,7 @@ def complete(evidence: Evidence, text: str | None) -> str | None:
 
 
 def seats_of(evidence: Evidence, units: list[Unit]) -> list[Seat]:
-    return [seat for unit in units for seat in running_seats(evidence, unit) or next_seats(evidence, unit)]
+    return [seat for unit in units for seat in current_seats(evidence, unit)]
 
 
 def _routes_of(evidence: Evidence, units: list[Unit] | None = None) -> Iterator[Route]:

@@ -57,7 +57,7 @@ def would_allow(error: LoggedError, start: Walk) -> bool:
 
 def replay(case: Case, start: Walk) -> list[Finding]:
     walk = with_request(case.error, start)
-    scene = scene_of(walk.seat) if walk.seat else principal_scene(case.evidence, walk.start.arn if walk.start else "")
+    scene = scene_of(walk.seat) if walk.seat else principal_scene(case.evidence, walk.subject)
     return weigh(case, walk, scene.subject, list(judge_walk(scene, walk, walk.first_hops)))
 
 

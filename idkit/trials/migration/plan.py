@@ -8,7 +8,7 @@ from typing import NamedTuple
 from idkit.chain.agents import SYSTEM
 from idkit.chain.evidence import Evidence
 from idkit.chain.reach import reachable
-from idkit.chain.seats import Seat, next_seats, running_seats
+from idkit.chain.seats import Seat, current_seats
 from idkit.chain.units import Unit, find_unit
 from idkit.chain.walk import from_seat
 from idkit.changes import model as m
@@ -59,7 +59,7 @@ class Plan:
 
 def _containers(evidence: Evidence, unit: Unit) -> dict[str, Seat]:
     unit = find_unit(evidence, *unit.key) or unit
-    return {seat.container.name: seat for seat in running_seats(evidence, unit) or next_seats(evidence, unit)}
+    return {seat.container.name: seat for seat in current_seats(evidence, unit)}
 
 
 def _standing(seat: Seat) -> tuple[str, str, tuple[str, ...]]:
