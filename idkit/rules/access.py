@@ -170,12 +170,15 @@ def judge_authorization(
             doubt += f": that hangs on {open_ended[0]}"
         yield unread(evidence, subject, doubt, result.needs, caller.arn)
     elif not result.allowed:
+        # Everyone who gets in is in system:authenticated, so a role bound to it would go to all of them.
+        groups = ", ".join(group for group in entrance.groups if group != "system:authenticated")
+        whom = f"one of its groups ({groups})" if groups else "a group that they add to its mapping"
         yield RBAC_DENIED(
             subject,
             f"`{caller.name}` gets in as `{entrance.username}`, and may not {result.operation} (403).",
             ("Rights", str(result.operation), "; ".join(grant.title for grant in result.grants) or "none"),
             advice="The cluster's administrators can widen the scope of its access policy, or bind a role that allows "
-            f"this to one of its groups ({', '.join(entrance.groups)}).",
+            f"this to {whom}.",
             role=caller.arn,
         )
 

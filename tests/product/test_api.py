@@ -84,6 +84,12 @@ def test_a_migration_shows_each_container_before_and_after(cluster):
     assert migration.held_back == ["dns/external-dns"]
 
 
+@pytest.mark.parametrize(("role", "words"), [("ci/deployer", "a group that they add"), ("developer", "(developers)")])
+def test_a_refusal_never_advises_binding_a_role_to_everyone(cluster, role, words):
+    (advice,) = cluster.access(f"arn:aws:iam::111122223333:role/{role}", "delete", "nodes").findings.advice
+    assert words in advice and "system:authenticated" not in advice
+
+
 def test_names_from_a_cluster_stay_text():
     hostile = "<img src=x onerror=alert(1)>[a](http://b) `$(id)`"
     world = World()
