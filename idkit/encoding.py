@@ -1,8 +1,22 @@
-"""Text from the bytes of a file."""
+"""Text from the bytes of a file: UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. A bad byte is U+FFFD."""
 
+import codecs
+import io
 import json
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+
+def _decoded(head: bytes, rest: Iterable[bytes] = ()) -> Iterator[str]:
+    return codecs.iterdecode(chain([head], rest), json.detect_encoding(head), "replace")
 
 
 def decode(data: bytes) -> str:
-    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. A bad byte becomes U+FFFD."""
-    return data.decode(json.detect_encoding(data), "replace")
+    return "".join(_decoded(data))
+
+
+def as_utf8(head: bytes, rest: Iterable[bytes]) -> bytes:
+    """For a file that is too large to hold twice, given in pieces."""
+    utf8 = io.BytesIO()
+    utf8.writelines(map(str.encode, _decoded(head, rest)))
+    return utf8.getvalue()

@@ -4,7 +4,6 @@ It stands above the plain intake because it needs the table of known errors, whi
 """
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -23,7 +22,6 @@ LOG_TAIL = 2**20
 
 _GROUPS = {listing.kind: listing.group for listing in LISTINGS.values()}
 _SERVED = ("Ingress", "Service", "PersistentVolumeClaim", "Gateway", "VolumeSnapshot", "VolumeSnapshotContent")
-_HAS_A_MESSAGE = re.compile(rb'"message"')
 _STATUS_TEXTS = (("message",), ("reason",), ("failureReason",), ("error", "message"), ("operationState", "message"))
 _HEALTH = {"cluster": ("Cluster", "name"), "addon": ("Addon", "addonName"), "nodegroup": ("Nodegroup", "nodegroupName")}
 
@@ -39,7 +37,7 @@ class FailureIntake(Intake):
         with suppress(Malformed):  # an odd status is no reason to lose the object
             if kind != "Pod":
                 self._object(obj, kind.partition(".")[0], _GROUPS.get(kind, ""))
-            elif not isinstance(obj, msgspec.Raw) or _HAS_A_MESSAGE.search(memoryview(obj)):
+            elif not isinstance(obj, msgspec.Raw) or b'"message"' in bytes(obj):
                 self._containers(schemas.decoded(obj), namespace)
         return namespace
 

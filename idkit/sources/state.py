@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from idkit.encoding import decode
 from idkit.exceptions import IdkitError
 from idkit.files import AnyPath
 from idkit.snapshot.intake import Malformed, schemas
@@ -22,7 +21,7 @@ def _load(path: Path) -> list[Held]:
 
     try:
         found = [
-            schemas.decoded(each) for file in files_of(path.expanduser()) for each in documents(decode(file.read()))
+            schemas.decoded(each) for file in files_of(path.expanduser()) for each in documents(file.read().decode())
         ]
         return [held for each in found or [{}] for held in held_in(each if isinstance(each, dict) else {})]
     except Malformed as error:

@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
-from idkit.encoding import decode
+from idkit.encoding import as_utf8, decode
 from idkit.exceptions import IdkitError
 from idkit.snapshot.intake import Malformed
 
@@ -24,12 +24,12 @@ _ANY_RATIO = 2**24  # so much of one dump is harmless however well it was packed
 
 _ZIP, _GZIP = (b"PK\x03\x04", b"PK\x05\x06"), b"\x1f\x8b"
 _UNPACKING = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, ValueError)
-_HEAD = 4096
+_HEAD, _PIECE = 4096, 2**16
 
 
 class File(NamedTuple):
     name: str  # from the top folder, with forward slashes
-    read: Callable[[], bytes]  # raises Malformed
+    read: Callable[[], bytes]  # gives UTF-8, whatever the file is in; raises Malformed
 
 
 def printable(name: str) -> str:
@@ -129,7 +129,7 @@ def _read_file(path: Path, allowance: _Allowance, or_tar: bool = False) -> bytes
         size = path.stat().st_size
         _check_size(size)
         with path.open("rb") as file:
-            return _read(file, size, size, allowance, or_tar)
+            return _read(file, size, allowance, or_tar)
     except OSError as error:
         raise Malformed(f"it can't be read: {error.strerror or error}") from None
 
@@ -151,20 +151,23 @@ def _check_text(head: bytes, or_tar: bool) -> None:
         raise Malformed("it is not text")
 
 
-def _read(file: IO[bytes], size: int, packed: int, allowance: _Allowance, or_tar: bool = False) -> bytes:
+def _read(file: IO[bytes], packed: int, allowance: _Allowance, or_tar: bool = False) -> bytes:
     """The content, unpacked if it is gzipped. Binary files are refused by their start, without reading the rest."""
     head = file.read(_HEAD)
-    if not head.startswith(_GZIP):
-        _check_text(head, or_tar)
-    if size and isinstance(file, io.BufferedReader):
-        file.seek(0)  # spares a copy of a large file
-        head = b""
-    data = head + file.read(size or MAX_FILE)
-    _check_size(len(data))
-    if data.startswith(_GZIP):
-        data = _gunzip(data, packed or len(data), allowance)
-        _check_text(data[:_HEAD], or_tar)
-    return data
+    if head.startswith(_GZIP):
+        data = b"".join([head, *_rest(file)])
+        file = io.BytesIO(_gunzip(data, packed or len(data), allowance))
+        head = file.read(_HEAD)
+    _check_text(head, or_tar)
+    return b"".join([head, *_rest(file)]) if _is_tar(head) else as_utf8(head, _rest(file))
+
+
+def _rest(file: IO[bytes]) -> Iterator[bytes]:
+    """What follows the head. A pipe tells its size only as it is read."""
+    size = _HEAD
+    while piece := file.read(_PIECE):
+        _check_size(size := size + len(piece))
+        yield piece
 
 
 def gunzip(data: bytes) -> bytes:
@@ -210,7 +213,7 @@ def _single(path: Path, allowance: _Allowance) -> Iterator[File]:
             for member in sorted(members, key=lambda member: member.name):
                 if member.isfile() and not member.issparse() and (name := _member_name(member.name)):
                     content = io.BytesIO(cast(IO[bytes], archive.extractfile(member)).read())
-                    yield File(name, partial(_read, content, member.size, member.size, allowance))
+                    yield File(name, partial(_read, content, member.size, allowance))
     except tarfile.TarError:
         raise IdkitError(f"{path} is a damaged or incomplete tar archive. Copy it again.") from None
 
@@ -238,6 +241,6 @@ def _read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, allowance: _Al
     allowance.spend(entry.file_size, entry.compress_size)
     try:
         with archive.open(entry) as file:
-            return _read(file, entry.file_size, entry.compress_size, allowance)
+            return _read(file, entry.compress_size, allowance)
     except (*_UNPACKING, OSError):
         raise Malformed("it is damaged inside the zip") from None

@@ -9,7 +9,6 @@ from typing import Any
 
 import msgspec
 
-from idkit.encoding import decode
 from idkit.exceptions import IdkitError
 from idkit.questions.saved import evidence_of, refuse_shared_page
 from idkit.snapshot import store
@@ -22,7 +21,7 @@ from idkit.sources.dumps.accounts import Accounts, Response, described, is_insid
 from idkit.sources.dumps.cluster_objects import ClusterObjects
 from idkit.sources.dumps.copies import disputes, withdraw_from_aws
 from idkit.sources.dumps.files import File, files_of, printable
-from idkit.sources.dumps.logs import without_logs
+from idkit.sources.dumps.logs import is_log, without_logs
 from idkit.sources.dumps.text import Stray, documents
 from idkit.sources.failures import FailureIntake
 from idkit.version import __version__
@@ -96,6 +95,9 @@ class _Outline(msgspec.Struct):
     metadata: Any = None
     api_version: Any = msgspec.field(default=None, name="apiVersion")
 
+    def fields(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self) | {"apiVersion": self.api_version}
+
 
 class _Dump:
     def __init__(self, foreign: Collection[str] = ()) -> None:
@@ -114,14 +116,22 @@ class _Dump:
 
     def read(self, file: File) -> None:
         try:
-            text = decode(file.read())
-            refuse_shared_page(text)
+            found = self._documents(file)
         except IdkitError as error:
             self._note(file.name, str(error))
         else:
-            rest = text if self._is_foreign(dirname(file.name)) else without_logs(self._intake, file.name, text)
-            if rest is not None:
-                self.take_file(file.name, documents(rest))
+            if found is not None:
+                self.take_file(file.name, found)
+
+    def _documents(self, file: File) -> Iterable[Any] | None:
+        """None for a file of nothing but logs."""
+        data = file.read()
+        if not is_log(file.name) and (listing := _listing(data)):
+            return [listing]
+        refuse_shared_page(text := data.decode())
+        del data
+        rest = text if self._is_foreign(dirname(file.name)) else without_logs(self._intake, file.name, text)
+        return None if rest is None else documents(rest)
 
     def take_file(self, file: str, found: Iterable[Any]) -> None:
         self._loose, self._intake.file = set(), file
@@ -252,7 +262,16 @@ def _outline(found: Any) -> Any:
         return schemas.decoded(found)
     if outline.items is None and outline.format != store.FORMAT:
         return schemas.decoded(found)
-    return msgspec.structs.asdict(outline) | {"apiVersion": outline.api_version}
+    return outline.fields()
+
+
+def _listing(data: bytes) -> dict[str, Any] | None:
+    """The outline of a file that is one List in JSON, as the largest are. Its items point into the file's bytes."""
+    try:
+        outline = msgspec.json.decode(data, type=_Outline)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    return outline.fields() if outline.items is not None and outline.format != store.FORMAT else None
 
 
 def _item_kind(body: Mapping[str, Any]) -> str:

@@ -12,6 +12,10 @@ _SECTION = re.compile(rf"^{_START}({_NAME}) of pod ({_NAME})/({_NAME}) ====\r?$"
 _END = re.compile(r"==== END logs for container .{1,800} ====")
 
 
+def is_log(file: str) -> bool:
+    return _IN_A_BUNDLE.search(file) is not None
+
+
 def without_logs(intake: FailureIntake, file: str, text: str) -> str | None:
     """Take a file's logs. Gives what else it holds, or None where it is nothing but logs."""
     if named := _IN_A_BUNDLE.search(file):
