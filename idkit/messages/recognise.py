@@ -1,6 +1,7 @@
 """The errors in one log entry."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
@@ -81,11 +82,12 @@ def _read_guess(entry: str, row: Known, shared: LoggedError) -> LoggedError:
 
 def _matching_rows(entry: str, squeezed: str) -> list[tuple[Known, str]]:
     found: dict[Known, str] = {}
-    for first, phrases in _index().items():
-        if first in squeezed:
-            for row, phrase in phrases:
-                if row not in found and _holds(squeezed, squeeze_phrase(phrase)):
-                    found[row] = phrase
+    index, groups = _index(), _groups()
+    starts = [first for piece in groups if piece in squeezed for first in groups[piece] if first in squeezed]
+    for first in filter(starts.__contains__, index) if starts else ():
+        for row, phrase in index[first]:
+            if row not in found and _holds(squeezed, squeeze_phrase(phrase)):
+                found[row] = phrase
     if found and _is_foreign(entry, squeezed):
         found = {row: phrase for row, phrase in found.items() if row.about is not About.CALL}
     return sorted(found.items(), key=lambda item: KNOWN.index(item[0]))
@@ -98,6 +100,17 @@ def _index() -> dict[str, list[tuple[Known, str]]]:
         for phrase in row.phrases:
             index.setdefault(squeeze_phrase(phrase)[0], []).append((row, phrase))
     return index
+
+
+@cache
+def _groups() -> dict[str, list[str]]:
+    """The phrases' starts by the four letters that each shares with most others, which rule out a group at once."""
+    pieces = {first: {first[at : at + 4] for at in range(max(1, len(first) - 3))} for first in _index()}
+    shared = Counter(piece for own in pieces.values() for piece in own)
+    groups: dict[str, list[str]] = {}
+    for first, own in pieces.items():
+        groups.setdefault(max(own, key=lambda piece: (shared[piece], piece)), []).append(first)
+    return groups
 
 
 def _holds(squeezed: str, parts: tuple[str, ...]) -> bool:

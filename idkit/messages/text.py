@@ -4,17 +4,21 @@ import html
 import re
 from functools import cache
 
+# Where a pattern can, it starts with a plain character and looks behind only then, since `re` skips quickly to those.
+_CODE, _BARE_CODE = r"\[[\d;?]{0,40}[A-Za-z]", r"\[\d{1,2}(?:;\d{1,3}){0,8}m(?![\]s\d])"
 # The escape character is often lost, or shown as a symbol, when a terminal is copied.
-_COLOUR = re.compile(r"(?:\x1b|␛|\^\[)\[[\d;?]{0,40}[A-Za-z]|\ufffd?\[\d{1,2}(?:;\d{1,3}){0,8}m(?![\]s\d])")
+_COLOUR = re.compile(rf"\x1b{_CODE}|␛{_CODE}|\^\[{_CODE}|\ufffd{_BARE_CODE}|{_BARE_CODE}")
 _MARGIN = re.compile(r"^[ \t]{0,16}+(?:[│┃╷╵|>] ?|â”‚ ?|Γöé ?){1,8}+", re.MULTILINE)
 _RIGHT_MARGIN = re.compile(r"(?<! ) *+[│┃]$", re.MULTILINE)
-_BOLD_LINE = re.compile(r"^\*\*(\w.*)\*\*$", re.MULTILINE)
+_BOLD_LINE = re.compile(r"\*\*(?<=^\*\*)(\w.*)\*\*$", re.MULTILINE)
 # A resource may itself end in a star, so only as many go as stand before it.
-_MARKED = re.compile(r"""(?<![\w*/])(\*{1,3}|__?)(["'`]?(?:arn:|[a-z0-9-]{2,40}:[A-Z])\S{1,2000})\1(?![\w*/])""")
-_BOLD = re.compile(r"(?<!\*)\*\*(\w[^*\n]{0,300})\*\*(?!\*)")
+_MARKED = re.compile(
+    r"""(\*(?<![\w*/]\*)\*{0,2}|_(?<![\w*/]_)_?)(["'`]?(?:arn:|[a-z0-9-]{2,40}:[A-Z])\S{1,2000})\1(?![\w*/])"""
+)
+_BOLD = re.compile(r"\*\*(?<!\*\*\*)(\w[^*\n]{0,300})\*\*(?!\*)")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff]")
 _LOOKALIKES = (
-    (re.compile("\r\n?|[\v\f\x85\u2028\u2029]"), "\n"),
+    (re.compile("\r\n?|\v|\f|\x85|\u2028|\u2029"), "\n"),
     (re.compile("[\xa0\u2000-\u200a\u202f\u3000]"), " "),
     (re.compile("[\u201c-\u201e]"), '"'),
     (re.compile("[\u2018\u2019]"), "'"),
@@ -30,7 +34,8 @@ def tidy(text: str) -> str:
     text = _COLOUR.sub("", text)
     for pattern, plain in _LOOKALIKES:
         text = pattern.sub(plain, text)
-    text = _RIGHT_MARGIN.sub("", _MARGIN.sub("", _INVISIBLE.sub("", text)))
+    text = _MARGIN.sub("", _INVISIBLE.sub("", text))
+    text = text if text.isascii() else _RIGHT_MARGIN.sub("", text)
     return _BOLD.sub(r"\1", _MARKED.sub(r"\2", _BOLD_LINE.sub(r"\1", text)))
 
 
