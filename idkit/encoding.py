@@ -7,16 +7,16 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 
-def _decoded(head: bytes, rest: Iterable[bytes] = ()) -> Iterator[str]:
+def decoded(head: bytes, rest: Iterable[bytes] = ()) -> Iterator[str]:
+    """Piece by piece, for a file that is too large to hold twice."""
     return codecs.iterdecode(chain([head], rest), json.detect_encoding(head), "replace")
 
 
 def decode(data: bytes) -> str:
-    return "".join(_decoded(data))
+    return "".join(decoded(data))
 
 
 def as_utf8(head: bytes, rest: Iterable[bytes]) -> bytes:
-    """For a file that is too large to hold twice, given in pieces."""
     utf8 = io.BytesIO()
-    utf8.writelines(map(str.encode, _decoded(head, rest)))
+    utf8.writelines(map(str.encode, decoded(head, rest)))
     return utf8.getvalue()

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from idkit.cli.options import STATUS, formatted, opened, reading, show, text_of
+from idkit.cli.options import STATUS, formatted, opened, pieces_of, reading, show
 from idkit.files import refuse_overwriting
 
 _output = click.option("-o", "--output", required=True, metavar="FILE")
@@ -30,7 +30,7 @@ def simulate(file: str) -> None:
     from idkit.iam.simulate import reason
     from idkit.iam.simulate import simulate as decide
 
-    lines = [f"{decision.outcome}\t{' '.join(reason(decision).split())}\n" for decision in decide(text_of(file))]
+    lines = [f"{decision.outcome}\t{' '.join(reason(decision).split())}\n" for decision in decide(pieces_of(file))]
     click.echo("".join(lines), nl=False)
 
 

@@ -3,14 +3,16 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 import msgspec
 
-from idkit.encoding import decode
+from idkit.encoding import decoded
 from idkit.exceptions import IdkitError
 from idkit.files import refuse_overwriting
 
@@ -64,10 +66,16 @@ def pairs(given: Iterable[str], option: str) -> list[tuple[str, str]]:
 
 
 def text_of(path: str) -> str:
-    """`-` is standard input."""
+    return "".join(pieces_of(path))
+
+
+def pieces_of(path: str) -> Iterator[str]:
+    """The text as it is read. `-` is standard input."""
     try:
-        data = sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes()
-        return decode(_unpacked(data, path) if data.startswith(b"\x1f\x8b") else data)
+        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).expanduser().open("rb") as file:
+            pieces = iter(partial(file.read, 2**16), b"")
+            head = next(pieces, b"")
+            yield from decoded(_unpacked(head + file.read(), path) if head.startswith(b"\x1f\x8b") else head, pieces)
     except OSError as error:
         raise IdkitError(f"Can't read {path}: {error.strerror}.") from error
 

@@ -1,6 +1,8 @@
 """The one reader of a policy that a person gives: out of what the AWS CLI prints round it, and as IAM would take it."""
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote, unquote_plus
 
@@ -55,9 +57,9 @@ def read_policy(given: object, *, of_resource: bool) -> dict[str, Any]:
         found = msgspec.convert(document, _Policy).Statement
     except msgspec.ValidationError as error:
         raise ValueError(f"IAM would refuse it: {error}") from None
-    for number, statement in enumerate(found if isinstance(found, list) else [found], 1):
-        if fault := _fault(statement, of_resource):
-            raise ValueError(f"IAM would refuse it: statement {number} {fault}")
+    listed = found if isinstance(found, list) else [found]
+    for statement, fault in _faults(listed, of_resource):
+        raise ValueError(f"IAM would refuse it: statement {listed.index(statement) + 1} {fault}")
     return document
 
 
@@ -74,24 +76,27 @@ def _unwrapped(given: object) -> dict[str, Any]:
     return given
 
 
-def _fault(statement: _Statement, of_resource: bool) -> str:
-    actions, resources = statement.Action or statement.NotAction, statement.Resource or statement.NotResource
-    if not actions or (statement.Action and statement.NotAction):
-        return "needs either `Action` or `NotAction`"
-    if (not resources and not of_resource) or (statement.Resource and statement.NotResource):
-        return "needs either `Resource` or `NotResource`"
-    if of_resource == (not statement.Principal and not statement.NotPrincipal):
-        return "needs a `Principal`" if of_resource else "has a `Principal`, which only a resource's policy may have"
-    for action in (actions,) if isinstance(actions, str) else actions:
-        if ":" not in action and action != "*":
-            return f"has the action {action!r}, which lacks its service's prefix"
-    for resource in (resources,) if isinstance(resources, str) else resources or ():
-        if resource[:4] != "arn:" and resource != "*":
-            return f"has the resource {resource!r}, which is neither an ARN nor *"
-    for operator in statement.Condition or ():
-        if not _is_operator(operator):
-            return f"has the condition operator {operator!r}, which doesn't exist"
-    return ""
+def _faults(listed: list[_Statement], of_resource: bool) -> Iterator[tuple[_Statement, str]]:
+    for each in listed:
+        actions, resources = each.Action or each.NotAction, each.Resource or each.NotResource
+        if not actions or (each.NotAction and each.Action):
+            yield each, "needs either `Action` or `NotAction`"
+        if (not resources and not of_resource) or (each.NotResource and each.Resource):
+            yield each, "needs either `Resource` or `NotResource`"
+        if each.Principal or each.NotPrincipal:
+            if not of_resource:
+                yield each, "has a `Principal`, which only a resource's policy may have"
+        elif of_resource:
+            yield each, "needs a `Principal`"
+        for action in (actions,) if type(actions) is str else actions or ():
+            if ":" not in action and action != "*":
+                yield each, f"has the action {action!r}, which lacks its service's prefix"
+        for resource in (resources,) if type(resources) is str else resources or ():
+            if resource[:4] != "arn:" and resource != "*":
+                yield each, f"has the resource {resource!r}, which is neither an ARN nor *"
+        if each.Condition:
+            for operator in filterfalse(_is_operator, each.Condition):
+                yield each, f"has the condition operator {operator!r}, which doesn't exist"
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,7 @@
 """Requests that bring their own policies, one JSON object a line."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -9,7 +9,7 @@ import msgspec
 
 from idkit.exceptions import IdkitError
 from idkit.iam.arn import account_of, parse_arn, principal_key, without_path
-from idkit.iam.context import Context
+from idkit.iam.context import Context, Value
 from idkit.iam.document import texts
 from idkit.iam.evaluate import Decision, evaluate
 from idkit.iam.reading import read_policy
@@ -53,9 +53,12 @@ class _ExactLine(_Line, forbid_unknown_fields=True):
 _ANY, _EXACT = msgspec.json.Decoder(_Line), msgspec.json.Decoder(_ExactLine)
 
 
-def simulate(text: str, *, brief: bool = True) -> Iterator[Decision]:
-    """Decide each line's request. The context is taken as complete. `brief` is as for `evaluate`."""
-    for number, raw in enumerate(_lines(text), 1):
+def simulate(text: str | Iterable[str], *, brief: bool = True) -> Iterator[Decision]:
+    """Decide each line's request, of a text that may come in pieces.
+
+    The context is taken as complete. `brief` is as for `evaluate`.
+    """
+    for number, raw in enumerate(_lines([text] if isinstance(text, str) else text), 1):
         if not raw or raw.isspace():
             continue
         try:
@@ -95,13 +98,15 @@ def _hint(raw: str) -> str:
     return " Take the comma off its end." if raw.rstrip().endswith("},") else ""
 
 
-def _lines(text: str) -> Iterator[str]:
-    """One at a time, since a list of them would double the memory."""
-    start = 0
-    while (end := text.find("\n", start)) >= 0:
-        yield text[start:end]
-        start = end + 1
-    yield text[start:]
+def _lines(pieces: Iterable[str]) -> Iterator[str]:
+    begun: list[str] = []
+    for piece in pieces:
+        start = 0
+        while (end := piece.find("\n", start)) >= 0:
+            yield "".join([*begun, piece[start:end]])
+            begun, start = [], end + 1
+        begun.append(piece[start:])
+    yield "".join(begun)
 
 
 def reason(decision: Decision) -> str:
@@ -124,10 +129,12 @@ def _request(line: _Line) -> Request:
         }
     )
     account = line.resource_account or account_of(line.resource)
-    return Request(_requester(line.principal, context), line.action, line.resource, account, context)
+    requester = _requester(line.principal, context.get("aws:PrincipalArn"))
+    return Request(requester, line.action, line.resource, account, context)
 
 
-def _requester(principal: str, context: Context) -> Requester:
+@lru_cache(maxsize=1024)
+def _requester(principal: str, stated: Value) -> Requester:
     arn = parse_arn(principal)
     if arn is None:
         return Requester("Federated" if principal in _PUBLIC_PROVIDERS else "Service", principal)
@@ -135,7 +142,6 @@ def _requester(principal: str, context: Context) -> Requester:
         return Requester("Federated", principal)
     if arn.kind != "assumed-role":
         return Requester("AWS", principal, session="")
-    stated = context.get("aws:PrincipalArn")
     if isinstance(stated, tuple) and stated and principal_key(stated[0]) == principal_key(principal):
         return Requester("AWS", stated[0], arn.session)
     return Requester("AWS", without_path(principal), arn.session, path_known=False)
