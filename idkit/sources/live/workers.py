@@ -1,8 +1,10 @@
 """Runs reads side by side."""
 
 import threading
+import weakref
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future, wait
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -24,10 +26,51 @@ def _settle(future: Future[T], task: Callable[[], T]) -> None:
         future.set_exception(error)
 
 
+def _serve(tasks: SimpleQueue[Task | None]) -> None:
+    while task := tasks.get():
+        task()
+        del task  # or its result is held until the next one comes
+
+
+class _Helper:
+    """A thread that does the tasks which one other thread starts, and ends with that one.
+
+    A thread for each task would cost more than a call does, and the allocator keeps each thread's freed pages apart.
+    """
+
+    def __init__(self) -> None:
+        self._tasks: SimpleQueue[Task | None] = SimpleQueue()
+        self._thread = threading.Thread(target=_serve, args=(self._tasks,), daemon=True)
+        self._thread.start()
+        self._busy = False
+        weakref.finalize(self, self._tasks.put, None)
+
+    @property
+    def free(self) -> bool:
+        return not self._busy and self._thread.is_alive()  # no thread survives a fork
+
+    def start(self, task: Callable[[], T]) -> Future[T]:
+        def work() -> T:
+            try:
+                return task()
+            finally:
+                self._busy = False
+
+        future: Future[T] = Future()
+        self._busy = True
+        self._tasks.put(partial(_settle, future, work))
+        return future
+
+
+_own = threading.local()
+
+
 def started(task: Callable[[], T]) -> Future[T]:
-    future: Future[T] = Future()
-    threading.Thread(target=_settle, args=(future, task), daemon=True).start()
-    return future
+    """It never waits for an earlier task, which may be hanging."""
+    if not (hasattr(_own, "helper") and _own.helper.free):
+        _own.helper = _Helper()
+    helper: _Helper = _own.helper
+    return helper.start(task)
 
 
 def in_time(request: Callable[[], T]) -> T:
