@@ -32,8 +32,8 @@ class Recorded(NamedTuple):
 
 
 class FailureIntake(Intake):
-    def take(self, obj: Fields | msgspec.Raw, kind: str) -> str:
-        namespace = super().take(obj, kind)
+    def take(self, obj: Fields | msgspec.Raw, kind: str, shaped: schemas.Object | None = None) -> str:
+        namespace = super().take(obj, kind, shaped)
         with suppress(Malformed):  # an odd status is no reason to lose the object
             if kind != "Pod":
                 self._object(obj, kind.partition(".")[0], _GROUPS.get(kind, ""))

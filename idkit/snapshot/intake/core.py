@@ -24,7 +24,7 @@ def _letters(kind: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", kind))).lower()
 
 
-def kind_of(obj: Fields | msgspec.Raw, kind: str = "") -> str:
+def kind_of(obj: Fields | msgspec.Raw | schemas.Head, kind: str = "") -> str:
     """The object's kind, or empty if idkit has no use for it. Calico's NetworkPolicy and ACK's Role are not ours."""
     head = schemas.shaped(obj, schemas.Head)
     if not head.kind and not kind:
@@ -82,12 +82,12 @@ class Intake(Records):
             shape.take(self, response, responses.Home(account, partition))
         return bool(shapes)
 
-    def take(self, obj: Fields | msgspec.Raw, kind: str) -> str:
-        """Take an object whose kind `kind_of` has settled, and return its namespace."""
+    def take(self, obj: Fields | msgspec.Raw, kind: str, shaped: schemas.Object | None = None) -> str:
+        """Take an object whose kind `kind_of` has settled, and return its namespace. `shaped` spares decoding it."""
         shape = schemas.Pod if kind == "Pod" else schemas.Workload if kind in _WORKLOADS else schemas.Object
         name = ""
         try:
-            common: schemas.Object = schemas.shaped(obj, shape)
+            common: schemas.Object = schemas.shaped(shaped if type(shaped) is shape else obj, shape)
             if not (name := common.metadata.name):
                 raise Malformed("it has no name")
             namespace = (common.metadata.namespace or "default") if _KINDS[kind].namespaced else ""

@@ -170,7 +170,7 @@ class Status(Wire, frozen=True):
     update_revision: str = ""
 
 
-class Object(Wire, frozen=True):
+class Object(Head, frozen=True):
     metadata: Metadata = Metadata()
     status: Status = Status()
 
@@ -209,6 +209,8 @@ class Workload(Object, frozen=True):
 
 def shaped(source: Any, shape: type[T]) -> T:
     """Undecoded JSON or plain values in this shape. Only what fails as it stands takes the slow, forgiving way."""
+    if isinstance(source, shape):
+        return source
     try:
         try:
             if isinstance(source, Raw):

@@ -6,7 +6,7 @@ from posixpath import basename, dirname
 from typing import Any
 
 from idkit.exceptions import IdkitError
-from idkit.snapshot.intake import Malformed
+from idkit.snapshot.intake import Malformed, schemas
 from idkit.snapshot.intake.core import kind_of
 from idkit.snapshot.model import EVERYWHERE, Need, Read
 from idkit.snapshot.reads import LISTINGS, Listing
@@ -28,12 +28,14 @@ class ClusterObjects:
     def take(self, objects: Iterable[Any], file: str, kind: str = "") -> tuple[set[str], list[str]]:
         """The kinds that were of use, and what was wrong with any object."""
         kinds, doubted, problems = set(), set(), []
+        found = ""
         for obj in objects:
-            found = ""
+            # Most of a dump is pods in a row, and reading an object for its kind alone costs nearly as much as all.
+            pod, found = _as_pod(obj) if found == "Pod" else None, ""
             try:
-                if found := kind_of(obj, kind):
+                if found := kind_of(pod or obj, kind):
                     kinds.add(found)
-                    namespace = self._intake.take(obj, found)
+                    namespace = self._intake.take(obj, found, pod)
                     self._namespaces[found].setdefault(file, set()).add(namespace)
                 elif recorded := self._intake.other(obj, kind):
                     kinds.add(recorded.kind)
@@ -101,6 +103,13 @@ class ClusterObjects:
         if beside := [folder for folder in foreign if depth(folder) <= depth(home)]:
             raise several_clusters(sorted([home, *beside]))
         return foreign
+
+
+def _as_pod(obj: Any) -> schemas.Pod | None:
+    try:
+        return schemas.shaped(obj, schemas.Pod)
+    except Malformed:
+        return None
 
 
 def depth(folder: str) -> int:
