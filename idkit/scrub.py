@@ -8,6 +8,7 @@ scanned or scans a bounded stretch: that keeps the time linear.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 REDACTED = "[redacted]"
@@ -83,11 +84,11 @@ def _shape(
     kind: str, hint: str, pattern: str, accept: Callable[[str], bool] = bool
 ) -> Callable[[str], Iterator[_Secret]]:
     """A finder of the pattern's first group. The hint is a cheap test that spares most texts the pattern."""
-    hinted, compiled = re.compile(hint, re.ASCII), re.compile(pattern, re.ASCII)
+    hinted, compiled = (cache(partial(re.compile, each, re.ASCII)) for each in (hint, pattern))  # when first needed
 
     def find(text: str) -> Iterator[_Secret]:
-        if hinted.search(text):
-            yield from (_Secret(kind, *match.span(1)) for match in compiled.finditer(text) if accept(match[1]))
+        if hinted().search(text):
+            yield from (_Secret(kind, *match.span(1)) for match in compiled().finditer(text) if accept(match[1]))
 
     return find
 

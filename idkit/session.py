@@ -94,6 +94,9 @@ class Session:
 
         if question.surveys:
             self.read_in_use()
+        if self.source.live:
+            question.foresee(evidence := Evidence(self.snapshot))
+            self.fetch(evidence.needs)
         return self._until_settled(attempt)
 
     def _until_settled(self, attempt: Callable[[Snapshot], tuple[T, Iterable[list[Need]]]]) -> T:

@@ -55,6 +55,9 @@ class Question(msgspec.Struct, Generic[A], frozen=True, tag=True, omit_defaults=
     def answer(self, evidence: Evidence) -> A:
         raise NotImplementedError
 
+    def foresee(self, evidence: Evidence) -> None:
+        """Note the likely wants at a fraction of the answer's cost, so that a live source needs to answer only once."""
+
     @property
     def surveys(self) -> bool:
         """Whether it is about all workloads, and not about one that it names."""

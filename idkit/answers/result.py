@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Generic, Literal
+from typing import Any, Generic, Literal
 
 from idkit.answers.accepted import Accepted, with_accepted
 from idkit.answers.gaps import Gap, gaps_of
@@ -29,6 +29,7 @@ class Result(Generic[A]):
         snapshot = as_its_author_saw(snapshot, question)
         self.snapshot, self.question, self._accepted = snapshot, question, accepted
         self.evidence = Evidence(snapshot)
+        self.rows: dict[object, list[tuple[Any, ...]]] = {}  # of its tables, which a notebook asks for at each pick
         self.answer = question.answer(self.evidence)
         doubt_what_was_cut(self.evidence, question, self.answer)
 

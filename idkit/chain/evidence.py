@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from idkit.iam.arn import account_of, parse_arn, partition_of, partition_of_region, principal_key, without_path
 from idkit.iam.logic import Tri
 from idkit.snapshot.aws import Association, Principal
-from idkit.snapshot.kube import Custom, Pod, ServiceAccount, WorkloadObject
+from idkit.snapshot.kube import Custom, ServiceAccount
 from idkit.snapshot.model import Need, Snapshot
 
 P = ParamSpec("P")
@@ -115,23 +115,9 @@ class Evidence:
         return [custom for custom in self.snapshot.custom.values() if custom.kind == kind]
 
     @cached_property
-    def pods_by_namespace(self) -> dict[str, list[Pod]]:
-        found: dict[str, list[Pod]] = {}
-        for pod in self.snapshot.pods.values():
-            found.setdefault(pod.namespace, []).append(pod)
-        return found
-
-    @cached_property
-    def workloads_by_namespace(self) -> dict[str, list[WorkloadObject]]:
-        found: dict[str, list[WorkloadObject]] = {}
-        for workload in self.snapshot.workloads.values():
-            found.setdefault(workload.namespace, []).append(workload)
-        return found
-
-    @cached_property
     def namespaces(self) -> list[str]:
         """Those that hold a pod or a workload."""
-        return sorted({*self.pods_by_namespace, *self.workloads_by_namespace})
+        return sorted({*self.snapshot.pods_by_namespace, *self.snapshot.workloads_by_namespace})
 
 
 def remembered(function: Callable[Concatenate[Evidence, P], T]) -> Callable[Concatenate[Evidence, P], T]:

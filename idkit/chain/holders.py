@@ -122,7 +122,9 @@ def _named_by(evidence: Evidence) -> dict[str, set[Account]]:
             found[_name(role)].add((link.namespace, link.service_account))
     specified: list[tuple[str, Pod | Template]] = [(pod.namespace, pod) for pod in snapshot.pods.values()]
     specified += ((w.namespace, w.template) for w in snapshot.workloads.values() if w.template)
-    for namespace, holder in specified:
+    # Replicas share one spec object.
+    distinct = {(namespace, id(h.spec), h.annotations.get(POD_ROLE)): (namespace, h) for namespace, h in specified}
+    for namespace, holder in distinct.values():
         for text in (holder.annotations.get(POD_ROLE), *_settings(evidence, namespace, holder.spec)):
             if text:
                 found[_name(text)].add((namespace, holder.spec.service_account))

@@ -149,7 +149,7 @@ def _workloads(evidence: Evidence, namespace: str, name: str) -> list[Workload]:
             replace(find_workload(evidence, namespace, kind, owner) or Workload(kind, namespace, owner), pods=[pod])
         ]
     if job := snapshot.workloads.get(f"{namespace}/Job/{name}"):
-        pods = [pod for pod in evidence.pods_by_namespace.get(namespace, ()) if pod.owner and pod.owner.name == name]
+        pods = [pod for pod in snapshot.pods_by_namespace.get(namespace, ()) if pod.owner and pod.owner.name == name]
         if job.template or pods:
             return [Workload("Job", namespace, name, job if job.template else None, pods)]
     if users := users_of(evidence, namespace, name):

@@ -50,11 +50,11 @@ def workloads_in(evidence: Evidence, namespace: str) -> list[Workload]:
     """Finished pods and Jobs are left out."""
     workloads = {
         (resource.kind, resource.name): Workload(resource.kind, namespace, resource.name, resource)
-        for resource in evidence.workloads_by_namespace.get(namespace, ())
+        for resource in evidence.snapshot.workloads_by_namespace.get(namespace, ())
         if resource.template and not resource.finished
     }
     tops: dict[object, tuple[str, str]] = {}
-    for pod in evidence.pods_by_namespace.get(namespace, ()):
+    for pod in evidence.snapshot.pods_by_namespace.get(namespace, ()):
         if pod.phase in FINISHED:
             continue
         key = tops.get(pod.owner) or top_owner(evidence, pod)

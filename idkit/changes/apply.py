@@ -41,7 +41,7 @@ class _Draft:
         entries = getattr(self.snapshot, collection)
         if entries is getattr(self.before.snapshot, collection):
             entries = dict(entries)
-            self.snapshot = self.snapshot.but(**{collection: entries})
+        self.snapshot = self.snapshot.but(**{collection: entries})  # always a new one, since a snapshot keeps indexes
         if record is None:
             entries.pop(key, None)
         else:

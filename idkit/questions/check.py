@@ -6,7 +6,14 @@ from idkit.answers.model import Question
 from idkit.answers.result import Result
 from idkit.chain.evidence import Evidence
 from idkit.questions.explain.still_failing import failing_about, still_failing
-from idkit.questions.survey import Survey, findings_about, routes_about, survey, workloads_of_namespace
+from idkit.questions.survey import (
+    Survey,
+    findings_about,
+    routes_about,
+    survey,
+    survey_of_add_ons,
+    workloads_of_namespace,
+)
 from idkit.rules.finding import Finding
 from idkit.views import tables
 from idkit.views.answers import chain_blocks, overview_blocks, route_blocks
@@ -26,6 +33,10 @@ class Check(Question[Survey], frozen=True):
         answer = survey(evidence, self.who, self.namespace)
         answer.findings += still_failing(evidence, answer, self.who, self.namespace)
         return answer
+
+    def foresee(self, evidence: Evidence) -> None:
+        if not self.who:
+            still_failing(evidence, survey_of_add_ons(evidence, self.namespace), namespace=self.namespace)
 
     @property
     def surveys(self) -> bool:

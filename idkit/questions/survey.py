@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
+from idkit.addons import candidates
 from idkit.answers.model import Answer
 from idkit.answers.narrowed import only_what_was_shared
 from idkit.chain.controllers import object_routes
@@ -40,11 +41,19 @@ class Survey(Answer):
 
 
 def survey(evidence: Evidence, who: str = "", namespace: str = "") -> Survey:
-    return _one(evidence, resolve(evidence, who)) if who else _all(evidence, namespace)
+    if who:
+        return _one(evidence, resolve(evidence, who))
+    return _all(evidence, namespace, workloads_of_namespace(evidence, namespace))
 
 
-def _all(evidence: Evidence, namespace: str) -> Survey:
+def survey_of_add_ons(evidence: Evidence, namespace: str) -> Survey:
+    """No answer: it leaves out the other workloads, which are many and rarely lack more than their roles' trust."""
     workloads = workloads_of_namespace(evidence, namespace)
+    add_ons = [w for w in workloads if any(candidates(c.image, c.name) for c in w.spec.containers)]
+    return _all(evidence, namespace, add_ons)
+
+
+def _all(evidence: Evidence, namespace: str, workloads: list[Workload]) -> Survey:
     routes = [route for route in object_routes(evidence) if not namespace or route.subject.startswith(f"{namespace}/")]
     findings = [finding for workload in workloads for finding in judge_workload(evidence, workload)]
     findings += _judge_routes(evidence, routes, workloads)

@@ -133,8 +133,11 @@ def _unused(evidence: Evidence, namespace: str) -> list[tuple[str, str]]:
 
 def _of_jobs(evidence: Evidence, namespace: str) -> set[str]:
     """The service accounts of work that has finished, or that KEDA has yet to start."""
-    templates = (w.template for w in evidence.workloads_by_namespace.get(namespace, ()) if w.template)
-    specs = (*(t.spec for t in templates), *(pod.spec for pod in evidence.pods_by_namespace.get(namespace, ())))
+    templates = (w.template for w in evidence.snapshot.workloads_by_namespace.get(namespace, ()) if w.template)
+    specs = (
+        *(t.spec for t in templates),
+        *(pod.spec for pod in evidence.snapshot.pods_by_namespace.get(namespace, ())),
+    )
     scaled = (job_account(job) for job in evidence.custom("ScaledJob") if job.namespace == namespace)
     return {*(spec.service_account for spec in specs), *scaled}
 

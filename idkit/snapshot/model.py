@@ -1,6 +1,7 @@
 """The snapshot: all evidence, and the outcome of each read."""
 
-from typing import Any, Literal, NamedTuple
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
@@ -9,6 +10,8 @@ from idkit.snapshot.failures import Failure, ObjectState
 from idkit.snapshot.record import Record
 
 EVERYWHERE = "*"
+
+Namespaced = TypeVar("Namespaced", kube.Pod, kube.WorkloadObject)
 
 
 class Need(NamedTuple):
@@ -90,7 +93,7 @@ class Proposal(Record, frozen=True):
     passed_over: int = 0  # changes that have no bearing on this cluster's identities
 
 
-class Snapshot(msgspec.Struct, frozen=True, omit_defaults=True):
+class Snapshot(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     """Evidence. Nothing changes it in place: a further read or a tried change makes a new one."""
 
     origin: Origin = Origin()
@@ -132,6 +135,14 @@ class Snapshot(msgspec.Struct, frozen=True, omit_defaults=True):
 
     proposal: Proposal | None = None  # a notebook keeps it, and a saved file doesn't
 
+    @cached_property
+    def pods_by_namespace(self) -> dict[str, list[kube.Pod]]:
+        return _by_namespace(self.pods)
+
+    @cached_property
+    def workloads_by_namespace(self) -> dict[str, list[kube.WorkloadObject]]:
+        return _by_namespace(self.workloads)
+
     def but(self, **fields: Any) -> "Snapshot":
         """A copy with these fields replaced."""
         return msgspec.structs.replace(self, **fields)
@@ -148,3 +159,10 @@ class Snapshot(msgspec.Struct, frozen=True, omit_defaults=True):
     def has_read(self, need: Need) -> bool:
         read = self.outcome(need)
         return read is not None and read.outcome == "ok"
+
+
+def _by_namespace(records: dict[str, Namespaced]) -> dict[str, list[Namespaced]]:
+    found: dict[str, list[Namespaced]] = {}
+    for record in records.values():
+        found.setdefault(record.namespace, []).append(record)
+    return found

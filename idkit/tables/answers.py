@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 
 def frame_of(declared: Table[Result[A]], result: Result[A]) -> "DataFrame":
-    return declared.frame(declared.rows(result), result.snapshot)
+    if declared not in result.rows:
+        result.rows[declared] = list(declared.rows(result))
+    return declared.frame(result.rows[declared], result.snapshot)
 
 
 @table("A row for each finding", untyped="severity rule subject message role advice", typed="summary fault link")

@@ -60,5 +60,7 @@ def _acting_for(evidence: Evidence) -> dict[str, set[str]]:
 def _of_namespaces(evidence: Evidence, namespaces: tuple[str, ...]) -> Snapshot:
     workloads = (workload for namespace in namespaces for workload in workloads_in(evidence, namespace))
     # A Job's failure is recorded on a finished pod, and is over once a later one has succeeded.
-    ended = (pod for name in namespaces for pod in evidence.pods_by_namespace.get(name, ()) if pod.phase in FINISHED)
+    ended = (
+        pod for name in namespaces for pod in evidence.snapshot.pods_by_namespace.get(name, ()) if pod.phase in FINISHED
+    )
     return with_workloads(evidence.snapshot.but(pods={}, workloads={}), evidence.snapshot, workloads, ended)

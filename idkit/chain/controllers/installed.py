@@ -172,7 +172,7 @@ def _namespaces(evidence: Evidence) -> dict[str, set[str]]:
     snapshot = evidence.snapshot
     specs = [(w.namespace, w.template.spec) for w in snapshot.workloads.values() if w.template]
     unread = (name for name in evidence.namespaces if not snapshot.has_read(Need("deployments", name)))
-    specs += {(name, pod.spec) for name in unread for pod in evidence.pods_by_namespace.get(name, ())}
+    specs += {(name, pod.spec) for name in unread for pod in evidence.snapshot.pods_by_namespace.get(name, ())}
     found: dict[str, set[str]] = {}
     for namespace, spec in specs:
         for container in spec.containers:

@@ -87,7 +87,7 @@ def is_over(evidence: Evidence, failure: Failure) -> bool:
 def _last_failed(evidence: Evidence, namespace: str) -> dict[tuple[str, str], list[Pod]]:
     """By workload, the pods that failed with none after them that ran well: the last runs of a Job or CronJob."""
     found: dict[tuple[str, str], list[Pod]] = {}
-    for pod in sorted(evidence.pods_by_namespace.get(namespace, ()), key=lambda pod: pod.created):
+    for pod in sorted(evidence.snapshot.pods_by_namespace.get(namespace, ()), key=lambda pod: pod.created):
         if pod.phase == "Failed":
             found.setdefault(top_owner(evidence, pod), []).append(pod)
         elif found and (pod.ready or pod.phase == "Succeeded"):

@@ -84,7 +84,7 @@ def _also_changed(changes: Sequence[m.Change], to: Destination) -> str:
         for edit in edits
         for part in edit.parts
         if isinstance(part, m.ServiceAccountNameEdit | m.PodAnnotationEdit) and not _is_journal(part)
-        for each in to.evidence.workloads_by_namespace.get(edit.target.namespace, ())
+        for each in to.evidence.snapshot.workloads_by_namespace.get(edit.target.namespace, ())
         if each.template and (each.kind, each.name) not in edited and _same_release(each.manager, edit.manager)
         if isinstance(part, m.PodAnnotationEdit) or each.template.spec.service_account == (part.before or "default")
     }
