@@ -21,7 +21,7 @@ from idkit.rules.unread import unread
 
 PERMISSION_MISSING = Rule(
     "permission-missing",
-    "No Allow covers the action and resource, `sts:AssumeRole` included.",
+    "No Allow covers the action and resource. The action may be `sts:AssumeRole`.",
     family=Family.PERMISSIONS,
     link=Link.CALL,
     example="The policy allows `s3:GetObject` on the bucket, and not on `bucket/*`.",
