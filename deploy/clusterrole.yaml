@@ -81,7 +81,7 @@ rules:
     resources: [iamroleselectors]
     verbs: [list]
   - apiGroups: [source.toolkit.fluxcd.io]
-    resources: [ocirepositories, gitrepositories, buckets]
+    resources: [ocirepositories, gitrepositories, helmrepositories, buckets]
     verbs: [list]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csidrivers]

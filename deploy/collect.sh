@@ -80,6 +80,7 @@ for kind in \
   providerconfigs.aws.m.upbound.io clusterproviderconfigs.aws.m.upbound.io secretstores.external-secrets.io \
   clustersecretstores.external-secrets.io externalsecrets.external-secrets.io \
   ocirepositories.source.toolkit.fluxcd.io gitrepositories.source.toolkit.fluxcd.io \
+  helmrepositories.source.toolkit.fluxcd.io \
   buckets.source.toolkit.fluxcd.io imagerepositories.image.toolkit.fluxcd.io ec2nodeclasses.karpenter.k8s.aws \
   nodepools.karpenter.sh scaledobjects.keda.sh scaledjobs.keda.sh triggerauthentications.keda.sh \
   clustertriggerauthentications.keda.sh storageclasses.storage.k8s.io persistentvolumeclaims persistentvolumes \

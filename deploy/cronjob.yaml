@@ -94,7 +94,7 @@ rules:  # those of clusterrole.yaml
     resources: [iamroleselectors]
     verbs: [list]
   - apiGroups: [source.toolkit.fluxcd.io]
-    resources: [ocirepositories, gitrepositories, buckets]
+    resources: [ocirepositories, gitrepositories, helmrepositories, buckets]
     verbs: [list]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csidrivers]

@@ -168,6 +168,36 @@ def test_a_flux_source(gate, caller):
 
 
 @pytest.mark.parametrize(
+    ("path", "spec", "allowed", "found"),
+    [
+        ("/charts/", {}, "", ["add-on-degraded"]),
+        ("/charts", {}, "charts/orders", []),
+        ("/charts", {}, "images/*", ["add-on-degraded"]),
+        ("", {}, "charts/orders", []),
+        ("/charts", {"type": "default"}, "", []),
+        ("/charts", {"secretRef": {"name": "login"}}, "", []),
+    ],
+)
+def test_a_helm_repository_of_flux(path, spec, allowed, found):
+    pulls = allow(
+        ["ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"], f"arn:aws:ecr:us-east-1:{HOME}:repository/{allowed}"
+    )
+    policy = [allow("ecr:GetAuthorizationToken"), pulls] if allowed else [allow("sqs:SendMessage")]
+    install(world := World(), "ghcr.io/fluxcd/source-controller:v1.6.0", *policy)
+    url = f"oci://{HOME}.dkr.ecr.us-east-1.amazonaws.com{path}"
+    world.add("HelmRepository", "shop", "charts", spec={"provider": "aws", "type": "oci", "url": url} | spec)
+    assert rules(result := check(world)) == found
+    assert all("`HelmRepository shop/charts` waits" in finding.message for finding in result.findings)
+
+
+def test_a_flux_source_with_a_secret_of_its_own_needs_nothing_of_the_controller():
+    install(world := World(), "ghcr.io/fluxcd/source-controller:v1.6.0", allow("sqs:SendMessage"))
+    url = f"oci://{HOME}.dkr.ecr.us-east-1.amazonaws.com/charts/orders"
+    world.add("OCIRepository", "shop", "chart", spec={"provider": "aws", "url": url, "secretRef": {"name": "login"}})
+    assert rules(check(world)) == []
+
+
+@pytest.mark.parametrize(
     ("kind", "metadata", "found"),
     [
         ("prometheus", {"awsRegion": "eu-west-1"}, MISMATCH),

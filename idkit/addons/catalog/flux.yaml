@@ -16,12 +16,27 @@ needs:
     when: {kind: OCIRepository, repository: "*"}
     actions: [ecr:BatchGetImage, ecr:GetDownloadUrlForLayer]
     resources: ["{repository}"]
+  - each: source
+    when: {kind: HelmRepository, repository: "*"}
+    actions: [ecr:GetAuthorizationToken]
+    denied: doubtful
+    why: once a release takes a chart from it
+  - each: source
+    when: {kind: HelmRepository, repository: "*"}
+    actions: [ecr:BatchGetImage, ecr:GetDownloadUrlForLayer]
+    resources: ["{repository}"]
+    denied: doubtful
+    why: once a release takes a chart from it
   - {each: source, when: {kind: Bucket}, actions: [s3:ListBucket], resources: ["{bucket}"]}
   - {each: source, when: {kind: Bucket}, actions: [s3:GetObject], resources: ["{bucket}/{prefix}*"]}
   - {each: source, when: {kind: GitRepository}, actions: [codecommit:GitPull], resources: ["{repository}"]}
 kinds:
-  ocirepositories: {kind: OCIRepository, group: source.toolkit.fluxcd.io, spec: &source {provider, serviceAccountName, url: registry}}
-  gitrepositories: {kind: GitRepository, group: source.toolkit.fluxcd.io, spec: *source}
+  ocirepositories:
+    kind: OCIRepository
+    group: source.toolkit.fluxcd.io
+    spec: {provider, serviceAccountName, url: registry, secretRef: {name}}
+  gitrepositories: {kind: GitRepository, group: source.toolkit.fluxcd.io, spec: {provider, serviceAccountName, url: registry}}
+  helmrepositories: {kind: HelmRepository, group: source.toolkit.fluxcd.io, spec: {provider, type, url: registry, secretRef: {name}}}
   buckets:
     kind: Bucket
     group: source.toolkit.fluxcd.io

@@ -13,7 +13,7 @@ from idkit.iam.ecr import repository_arn
 from idkit.snapshot.kube import Custom
 
 ADD_ON = CATALOG["flux"]
-_KINDS = {"source": ("OCIRepository", "GitRepository", "Bucket"), "images": ("ImageRepository",)}
+_KINDS = {"source": ("OCIRepository", "GitRepository", "HelmRepository", "Bucket"), "images": ("ImageRepository",)}
 _CODE_COMMIT = re.compile(r"https://git-codecommit(?:-fips)?\.([\w-]+)\.[\w.]+/v1/repos/([\w.-]+)")
 
 
@@ -22,7 +22,8 @@ def routes(evidence: Evidence) -> Iterator[Route]:
     for part, installed in {each.part.name: each for each in installations(evidence, ADD_ON.key)}.items():
         gate = "ObjectLevelWorkloadIdentity=true" in (installed.setting("gates") or "")
         for source in (one for kind in _KINDS.get(part, ()) for one in objects(evidence, kind)):
-            if text(source.spec, "provider") != "aws":
+            ignored = source.kind == "HelmRepository" and text(source.spec, "type") != "oci"
+            if ignored or text(source.spec, "provider") != "aws":
                 continue
             route = replace(route_of(ADD_ON, source, installed.identity), uses=partial(_source, source))
             if "secretRef" in source.spec:
@@ -36,6 +37,8 @@ def routes(evidence: Evidence) -> Iterator[Route]:
 def _source(source: Custom) -> list[Use]:
     spec = source.spec
     address = text(spec, "url") or text(spec, "image")
+    if source.kind == "HelmRepository":  # each chart is a repository under it
+        address = f"{address.rstrip('/')}/*"
     repository, region = repository_arn(address.removeprefix("oci://")), text(spec, "region")
     if git := _CODE_COMMIT.match(address):
         region, repository = git.groups()
