@@ -26,6 +26,13 @@ def test_one_line_for_each_request(tmp_path, capsys, encoding):
     ]
 
 
+@pytest.mark.parametrize("size", [1, 7, 10_000])
+def test_a_line_may_span_pieces(size):
+    text = "\n".join([line(ALL), "", line(ALL, DENY), line(NOTHING)])
+    pieces = (text[at : at + size] for at in range(0, len(text), size))
+    assert [decision.outcome for decision in simulate(pieces)] == [ALLOWED, EXPLICIT, IMPLICIT]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

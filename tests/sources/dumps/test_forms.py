@@ -3,6 +3,7 @@
 import gzip
 import json
 import tarfile
+import tracemalloc
 import zipfile
 
 import pytest
@@ -33,6 +34,18 @@ def folder(tmp_path, contents):
     for position, content in enumerate(contents):
         (tmp_path / "dump" / f"{position}.txt").write_bytes(content)
     return tmp_path / "dump"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_large_list_is_held_once(tmp_path, encoding):
+    listing = DOCUMENTS[0] | {"padding": "🚀" + " " * 8_000_000}
+    dump = folder(tmp_path, [json.dumps(d, ensure_ascii=False).encode(encoding) for d in (listing, *DOCUMENTS[1:])])
+    tracemalloc.start()
+    try:
+        assert load_path(dump) == EXPECTED
+        assert tracemalloc.get_traced_memory()[1] < 12_000_000
+    finally:
+        tracemalloc.stop()
 
 
 def test_the_origin_comes_from_the_content():
