@@ -34,14 +34,17 @@ def repository(image: str) -> str:
 
 @lru_cache(maxsize=256)
 def _ending(endings: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile(f"(?:{'|'.join(map(_pattern, endings))})(?:-fips)?$")
+    by_start: dict[str, list[str]] = {}
+    for ending in endings:
+        name = re.escape(ending).replace("/", "[/_-]").replace(r"\*", "[^/]*")
+        by_start.setdefault(_separator(ending), []).append(name)
+    groups = (f"(?:^|{separator})(?:{'|'.join(names)})" for separator, names in by_start.items())
+    return re.compile(f"(?:{'|'.join(groups)})(?:-fips)?$")
 
 
-def _pattern(ending: str) -> str:
+def _separator(ending: str) -> str:
     """A mirror without folders joins the path's segments. Only a long name is still unmistakable after a hyphen."""
-    unmistakable = "/" in ending or (ending.count("-") >= 2 and "*" not in ending)
-    name = re.escape(ending).replace("/", "[/_-]").replace(r"\*", "[^/]*")
-    return f"(?:^|{'[/_-]' if unmistakable else '/'}){name}"
+    return "[/_-]" if "/" in ending or (ending.count("-") >= 2 and "*" not in ending) else "/"
 
 
 def is_image(image: str, endings: tuple[str, ...]) -> bool:
