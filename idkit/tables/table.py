@@ -1,6 +1,7 @@
 """A table's declaration, from which its DataFrame and its documentation both come."""
 
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -14,6 +15,7 @@ T = TypeVar("T")
 Row = tuple[Any, ...]
 
 TABLES: dict[str, "Table[Any]"] = {}
+_MUTABLE = ("list", "mapping")  # such a cell is copied, or editing it would edit the evidence
 _DTYPES = {"text": "string", "number": "Int64", "flag": "boolean", "time": "datetime64[s, UTC]"}
 
 
@@ -42,6 +44,9 @@ class Table(Generic[T]):
 
         rows, untyped = list(found), self.untyped.split()
         frame = pandas.DataFrame([row[: len(untyped)] for row in rows], columns=untyped)
+        for name in untyped:
+            if self.columns[name].type in _MUTABLE:
+                frame[name] = frame[name].map(deepcopy)
         for place, name in enumerate(self.typed.split(), len(untyped)):
             frame[name] = _series([row[place] for row in rows], COLUMNS[name])
         frame["cluster"] = _series([cluster_name(snapshot)] * len(rows), COLUMNS["cluster"])
@@ -65,4 +70,5 @@ def _series(values: list[Any], column: Column) -> "Series[Any]":
 
     missing = None if column.type == "time" else pandas.NA
     cells = [missing if v is None or v == "" else list(v) if column.type == "list" else v for v in values]
+    cells = list(map(deepcopy, cells)) if column.type in _MUTABLE else cells
     return pandas.Series(cells, dtype=_DTYPES.get(column.type, "object"))

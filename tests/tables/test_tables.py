@@ -113,3 +113,15 @@ def test_saving_and_the_role_tables_run_no_check(tmp_path, monkeypatch):
     cluster = idkit.open("demo")
     assert cluster.save(tmp_path / "saved.json").exists()
     assert len(cluster.roles) and len(cluster.trust) and len(cluster.permissions) and len(cluster.identities)
+
+
+def test_editing_a_cell_changes_neither_the_evidence_nor_a_later_frame(tmp_path):
+    cluster = idkit.open("demo")
+    for frame in frames(cluster).values():
+        for cell in frame.to_numpy().flat:
+            if isinstance(cell, dict):
+                cell["edited"] = "here"
+            elif isinstance(cell, list):
+                cell.append("edited")
+    assert not [name for name, frame in frames(cluster).items() if "'edited'" in frame.to_csv()]
+    assert '"edited"' not in cluster.save(tmp_path / "saved.json").read_text()
