@@ -35,8 +35,8 @@ class Check(Question[Survey], frozen=True):
         return answer
 
     def foresee(self, evidence: Evidence) -> None:
-        if not self.who:
-            still_failing(evidence, survey_of_add_ons(evidence, self.namespace), namespace=self.namespace)
+        if not self.who and not self.namespace:
+            still_failing(evidence, survey_of_add_ons(evidence))
 
     @property
     def surveys(self) -> bool:

@@ -46,11 +46,11 @@ def survey(evidence: Evidence, who: str = "", namespace: str = "") -> Survey:
     return _all(evidence, namespace, workloads_of_namespace(evidence, namespace))
 
 
-def survey_of_add_ons(evidence: Evidence, namespace: str) -> Survey:
+def survey_of_add_ons(evidence: Evidence) -> Survey:
     """No answer: it leaves out the other workloads, which are many and rarely lack more than their roles' trust."""
-    workloads = workloads_of_namespace(evidence, namespace)
+    workloads = all_workloads(evidence)
     add_ons = [w for w in workloads if any(candidates(c.image, c.name) for c in w.spec.containers)]
-    return _all(evidence, namespace, add_ons)
+    return _all(evidence, "", add_ons)
 
 
 def _all(evidence: Evidence, namespace: str, workloads: list[Workload]) -> Survey:
