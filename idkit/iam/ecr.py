@@ -4,7 +4,9 @@ import re
 
 from idkit.iam.arn import partition_of_region
 
-_IMAGE = re.compile(r"(\d{12})\.dkr\.ecr(?:-fips)?\.([\w-]+)\.amazonaws\.com(?:\.cn)?/([^:@]+)")
+# The hosts with a hyphen and `on` serve both IPv4 and IPv6.
+HOST = r"(\d{12})\.dkr[.-]ecr(?:-fips)?\.([\w-]+)\.(?:amazonaws\.com(?:\.cn)?|on\.aws|on\.amazonwebservices\.com\.cn)"
+_IMAGE = re.compile(rf"{HOST}/([^:@]+)")
 
 
 def repository_arn(image: str) -> str:

@@ -36,7 +36,7 @@ DEGRADED = Rule(
 )
 
 _MOST_RESOURCES = 3
-_NAMED = re.compile(r"[^*]$|:s3:::[^*]")
+_NAMED = re.compile(r"[^*]$|(:s3:::|:repository/)[^*]")
 
 
 def judge_needs(evidence: Evidence, needs: Sequence[NeededCall]) -> Iterator[Finding]:

@@ -204,8 +204,11 @@ def printed_fix(trial: Trial, snapshot: Snapshot) -> Printed:
 def tried_words(trial: Trial, outcome: str = "") -> str:
     """`outcome` stands in for the findings that went."""
     effects = trial.effects
-    gone = list(dict.fromkeys(finding.rule.name for finding in trial.gone))
+    left = {finding.key for finding in trial.left}
+    gone = list(dict.fromkeys(finding.rule.name for finding in trial.gone if finding.key not in left))
     went = f"{listed(gone)} {'is' if len(gone) == 1 else 'are'} gone" if gone else "it doesn't remove the finding"
+    if partly := list(dict.fromkeys(finding.rule.name for finding in trial.gone if finding.key in left)):
+        went = f"{went}; " * bool(gone) + f"a part of {listed(partly)} stays"
     said = [outcome or went]
     for gains, verb in ((False, "lose"), (True, "gain")):
         others = [s for s in effects.shifts if s.gains == gains and (s.workload != trial.subject or not gains)]

@@ -5,6 +5,7 @@ import pytest
 from idkit.sources.demo.manifests import container
 from idkit.sources.demo.policies import POD_IDENTITY, allow, trusts
 from idkit.sources.demo.world import World
+from idkit.views.fixes import tried_words
 from tests.addons.worlds import HOME, NOTHING, check, install, mended, rules, verdicts, words
 
 TEAM = f"arn:aws:iam::{HOME}:role/team"
@@ -188,12 +189,38 @@ def test_a_helm_repository_of_flux(path, spec, allowed, found):
     world.add("HelmRepository", "shop", "charts", spec={"provider": "aws", "type": "oci", "url": url} | spec)
     assert rules(result := check(world)) == found
     assert all("`HelmRepository shop/charts` waits" in finding.message for finding in result.findings)
+    assert rules(mended(result)) == []
 
 
-def test_a_flux_source_with_a_secret_of_its_own_needs_nothing_of_the_controller():
+def test_a_fix_that_leaves_out_unnamed_repositories_says_that_a_part_stays():
+    install(world := World(), "ghcr.io/fluxcd/source-controller:v1.6.0", allow("sqs:SendMessage"))
+    url = f"oci://{HOME}.dkr.ecr.us-east-1.amazonaws.com"
+    world.add("HelmRepository", "shop", "charts", spec={"provider": "aws", "type": "oci", "url": url})
+    (trial,) = check(world).trials.values()
+    assert "a part of `add-on-degraded` stays" in tried_words(trial) and "gone" not in tried_words(trial)
+
+
+@pytest.mark.parametrize(
+    ("url", "kept"),
+    [
+        (f"oci://{HOME}.dkr-ecr.us-east-1.on.aws/charts/orders", True),
+        (f"oci://me:hunter2@{HOME}.dkr.ecr.us-east-1.amazonaws.com/charts/orders;sig=hunter2", True),
+        (f"https://example.com/{HOME}.dkr.ecr.us-east-1.amazonaws.com/hunter2", False),
+    ],
+)
+def test_the_address_of_a_flux_source(url, kept):
+    install(world := World(), "ghcr.io/fluxcd/source-controller:v1.6.0", allow("sqs:SendMessage"))
+    world.add("OCIRepository", "shop", "chart", spec={"provider": "aws", "url": url})
+    result = check(world)
+    assert [":repository/charts/orders`" in finding.message for finding in result.findings] == [True] * kept
+    assert "hunter2" not in repr(result.snapshot)
+
+
+@pytest.mark.parametrize("spec", [{"secretRef": {"name": "login"}}, {"suspend": True}])
+def test_a_flux_source_that_needs_nothing_of_the_controller(spec):
     install(world := World(), "ghcr.io/fluxcd/source-controller:v1.6.0", allow("sqs:SendMessage"))
     url = f"oci://{HOME}.dkr.ecr.us-east-1.amazonaws.com/charts/orders"
-    world.add("OCIRepository", "shop", "chart", spec={"provider": "aws", "url": url, "secretRef": {"name": "login"}})
+    world.add("OCIRepository", "shop", "chart", spec={"provider": "aws", "url": url} | spec)
     assert rules(check(world)) == []
 
 

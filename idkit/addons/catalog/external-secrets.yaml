@@ -12,7 +12,7 @@ serves: ["*.external-secrets.io"]
 settings:
   helper: {names: [webhook, certcontroller], keep: switch}
 hops: A store's `auth.jwt`, `additionalRoles` and `role`
-no_credentials: Annotate that service account with a role, or drop `auth` to use the controller's own role.
+no_credentials: Give a role to the service account in its `auth`, or to the controller if it has none.
 needs:
   - each: secret
     when: {service: SecretsManager, reads: value}

@@ -1,12 +1,12 @@
 name: Flux
-source: https://github.com/fluxcd/website
+source: https://github.com/fluxcd/website/blob/main/content/en/flux/integrations/aws.md
 parts:
   - {name: source, images: [source-controller], checked: 1.9.1, pod_identity: {since: [1.2.1], basis: sdk}}
   - {name: images, images: [image-reflector-controller], checked: 1.2.0}
   - {name: other, images: [image-automation-controller, kustomize-controller, helm-controller]}
 serves: ["*.toolkit.fluxcd.io"]
 hops: A source's `serviceAccountName`, under the gate `ObjectLevelWorkloadIdentity`
-no_credentials: Annotate that service account with a role, or drop `serviceAccountName` to use the controller's own.
+no_credentials: Give a role to the service account in its `serviceAccountName`, or to the controller if it has none.
 migration_caveat: Buckets need source-controller 1.3.0 for Pod Identity, and a source's own service account can use only IRSA.
 settings:
   gates: {names: [--feature-gates], keep: text}
@@ -20,13 +20,13 @@ needs:
     when: {kind: HelmRepository, repository: "*"}
     actions: [ecr:GetAuthorizationToken]
     denied: doubtful
-    why: once a release takes a chart from it
+    why: for each chart that a release takes
   - each: source
     when: {kind: HelmRepository, repository: "*"}
     actions: [ecr:BatchGetImage, ecr:GetDownloadUrlForLayer]
     resources: ["{repository}"]
     denied: doubtful
-    why: once a release takes a chart from it
+    why: for each chart that a release takes
   - {each: source, when: {kind: Bucket}, actions: [s3:ListBucket], resources: ["{bucket}"]}
   - {each: source, when: {kind: Bucket}, actions: [s3:GetObject], resources: ["{bucket}/{prefix}*"]}
   - {each: source, when: {kind: GitRepository}, actions: [codecommit:GitPull], resources: ["{repository}"]}
@@ -34,11 +34,11 @@ kinds:
   ocirepositories:
     kind: OCIRepository
     group: source.toolkit.fluxcd.io
-    spec: {provider, serviceAccountName, url: registry, secretRef: {name}}
-  gitrepositories: {kind: GitRepository, group: source.toolkit.fluxcd.io, spec: {provider, serviceAccountName, url: registry}}
-  helmrepositories: {kind: HelmRepository, group: source.toolkit.fluxcd.io, spec: {provider, type, url: registry, secretRef: {name}}}
+    spec: {provider, suspend: scalar, serviceAccountName, url: registry, secretRef: {name}}
+  gitrepositories: {kind: GitRepository, group: source.toolkit.fluxcd.io, spec: {provider, suspend: scalar, serviceAccountName, url: registry}}
+  helmrepositories: {kind: HelmRepository, group: source.toolkit.fluxcd.io, spec: {provider, suspend: scalar, type, url: registry, secretRef: {name}}}
   buckets:
     kind: Bucket
     group: source.toolkit.fluxcd.io
-    spec: {provider, serviceAccountName, bucketName, prefix, region, secretRef: {name}}
-  imagerepositories: {kind: ImageRepository, group: image.toolkit.fluxcd.io, spec: {provider, serviceAccountName, image: registry}}
+    spec: {provider, suspend: scalar, serviceAccountName, bucketName, prefix, region, secretRef: {name}}
+  imagerepositories: {kind: ImageRepository, group: image.toolkit.fluxcd.io, spec: {provider, suspend: scalar, serviceAccountName, image: registry}}

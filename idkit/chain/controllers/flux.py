@@ -23,7 +23,7 @@ def routes(evidence: Evidence) -> Iterator[Route]:
         gate = "ObjectLevelWorkloadIdentity=true" in (installed.setting("gates") or "")
         for source in (one for kind in _KINDS.get(part, ()) for one in objects(evidence, kind)):
             ignored = source.kind == "HelmRepository" and text(source.spec, "type") != "oci"
-            if ignored or text(source.spec, "provider") != "aws":
+            if ignored or text(source.spec, "provider") != "aws" or source.spec.get("suspend") is True:
                 continue
             route = replace(route_of(ADD_ON, source, installed.identity), uses=partial(_source, source))
             if "secretRef" in source.spec:

@@ -78,6 +78,8 @@ class NeededCall:
         guarded = self.action == "iam:PassRole" or self.action.partition(":")[0] in (*_GRANTED_BY_THE_RESOURCE, "ssm")
         if not self.add_on.key:  # a wildcard that a team wrote is its own choice
             return self.request.guessed
+        if ":repository/" in self.resource:  # a folder of them is named as well as a bucket is
+            return _holder_is_unknown(self.resource.removesuffix("/*")) or self.resource.endswith(":repository/*")
         return guarded and self.resource != "*" and _holder_is_unknown(self.resource)
 
     @property

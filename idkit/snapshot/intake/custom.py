@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from idkit.addons import KINDS
+from idkit.iam import ecr
 from idkit.snapshot.intake import allowlist, schemas
 from idkit.snapshot.intake.pods import environment
 from idkit.snapshot.intake.values import Fields, Malformed, as_text, part, parts, text, text_map, texts
@@ -58,7 +59,9 @@ def _kms_key(value: str) -> str | None:
 
 def _registry(value: str) -> str | None:
     """The address of an ECR or CodeCommit repository."""
-    return allowlist.url(value) if re.search(r"(\.dkr\.ecr|git-codecommit)[\w.-]*\.amazonaws\.com", value) else None
+    host = rf"{ecr.HOST}|git-codecommit[\w.-]*\.amazonaws\.com(\.cn)?"
+    found = re.match(rf"(\w+://)?({host})(/[\w./-]*|$)", allowlist.url(value) or "")
+    return found[0] if found else None
 
 
 def _mount_options(value: Any) -> dict[str, str]:

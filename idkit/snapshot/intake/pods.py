@@ -170,7 +170,7 @@ def pod(raw: schemas.Pod, namespace: str, specs: Specs) -> kube.Pod:
         bool(meta.deletion_timestamp),
         timestamp(meta.creation_timestamp),
         claims=tuple(v.persistent_volume_claim.claim_name for v in raw.spec.volumes if v.persistent_volume_claim),
-        pull_secrets=bool(raw.spec.image_pull_secrets) if any(".dkr.ecr" in c.image for c in spec.containers) else None,
+        pull_secrets=bool(raw.spec.image_pull_secrets) if any(".dkr" in c.image for c in spec.containers) else None,
     )
 
 
