@@ -146,4 +146,4 @@ def test_every_question_can_be_read_back():
     def leaves(kind):
         return {leaf for below in kind.__subclasses__() for leaf in leaves(below)} or {kind}
 
-    assert leaves(Question) - {Uncovered} == set(saved_question().__args__)
+    assert set(saved_question().__args__) == leaves(Question) - {Uncovered}
