@@ -9,9 +9,9 @@ from idkit.questions.explain.still_failing import failing_about, still_failing
 from idkit.questions.survey import (
     Survey,
     findings_about,
+    first_look,
     routes_about,
     survey,
-    survey_of_add_ons,
     workloads_of_namespace,
 )
 from idkit.rules.finding import Finding
@@ -36,7 +36,7 @@ class Check(Question[Survey], frozen=True):
 
     def foresee(self, evidence: Evidence) -> None:
         if not self.who and not self.namespace:
-            still_failing(evidence, survey_of_add_ons(evidence))
+            still_failing(evidence, first_look(evidence))
 
     @property
     def surveys(self) -> bool:

@@ -13,6 +13,7 @@ from idkit.chain.evidence import Evidence
 from idkit.chain.holders import holders_of
 from idkit.chain.identities import Identity, current_identities, next_identities, running_identities
 from idkit.chain.needs import NeededCall, auto_mode_needs, needs_along, needs_of
+from idkit.chain.variables import KEY_ID
 from idkit.chain.walk import Walk, from_identity
 from idkit.chain.wants import calling_identity
 from idkit.chain.who import Who, resolve
@@ -29,6 +30,7 @@ from idkit.rules.needs_of_nodes import judge_other_roles, judge_pulls
 from idkit.rules.routes import judge_route
 from idkit.rules.unread import unread
 from idkit.rules.workloads import judge_workload
+from idkit.snapshot.kube import Container
 from idkit.snapshot.model import EVERYWHERE, Need
 from idkit.views.needs import worst_first
 
@@ -46,11 +48,14 @@ def survey(evidence: Evidence, who: str = "", namespace: str = "") -> Survey:
     return _all(evidence, namespace, workloads_of_namespace(evidence, namespace))
 
 
-def survey_of_add_ons(evidence: Evidence) -> Survey:
-    """No answer: it leaves out the other workloads, which are many and rarely lack more than their roles' trust."""
-    workloads = all_workloads(evidence)
-    add_ons = [w for w in workloads if any(candidates(c.image, c.name) for c in w.spec.containers)]
-    return _all(evidence, "", add_ons)
+def first_look(evidence: Evidence) -> Survey:
+    """No answer: only the workloads whose roles' policies are likely to matter. The others need no more than trust."""
+    return _all(evidence, "", [w for w in all_workloads(evidence) if any(map(_takes_policies, w.spec.containers))])
+
+
+def _takes_policies(container: Container) -> bool:
+    """An add-on's needs are judged, and keys are dropped only in favour of a role that allows something."""
+    return bool(candidates(container.image, container.name)) or any(env.name == KEY_ID for env in container.env)
 
 
 def _all(evidence: Evidence, namespace: str, workloads: list[Workload]) -> Survey:
