@@ -31,7 +31,7 @@ for command in (*questions.COMMANDS, *files.COMMANDS):
 
 
 def main() -> None:
-    gc.set_threshold(200_000)  # a large cluster is millions of long-lived objects, and scanning them finds nothing
+    gc.set_threshold(500_000)  # a large cluster is millions of long-lived objects, and scanning them finds nothing
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
