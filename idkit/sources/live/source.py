@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 
@@ -21,6 +22,13 @@ from idkit.sources.live.ledger import Ledger
 from idkit.sources.live.target import Target, find_target
 from idkit.sources.live.workers import Workers, started
 from idkit.version import __version__
+
+
+class ClusterLogin(NamedTuple):
+    api: KubeApi
+    user: str = ""
+    issuer: str = ""
+    lockout: str = ""  # why the user can't get in
 
 
 @dataclass(frozen=True)
@@ -51,29 +59,31 @@ class LiveSource(Source):
 
     def read(self) -> Snapshot:
         self._connection = None
-        with self.connected() as connection:
-            snapshot = Snapshot(msgspec.structs.replace(connection.origin, time=_now()))
-            workers = Workers(self.options.progress)
-            ledger = Ledger(snapshot, connection.accounts, connection.target, workers)
-            listings, namespace = aws_reads.first_listings(ledger), self.options.namespace
-            if connection.api is None:
-                workers.run([*listings, *aws_reads.first_associations(ledger, namespace)])
-                return _locked_out(ledger.snapshot(), [*map(Need, USUAL), Need("aws-auth")], connection)
-            kube = KubeReads(connection.api, workers, namespace)
+        login, now = self._log_in_to_cluster(), _now()
+        with Workers(self.options.progress) as workers:
+            kube = KubeReads(login.api, workers, namespace := self.options.namespace)
             pods, *others = kube.usual()
-            listing = started(pods)  # it takes longest, so all else is read meanwhile
-            workers.run([*others, *listings])
-            workers.run(aws_reads.first_associations(ledger, namespace, kube.service_accounts))
-            snapshot = ledger.snapshot()
-            if self.options.survey:
-                snapshot = self.fetch_in_use(kube.added_to(snapshot), policies=False)
-            workers.run([listing.result])
-            workers.run(kube.outside())
-            snapshot = _with_profiles(kube.added_to(snapshot), connection)
-            self.options.progress(
-                f"Read {len(snapshot.pods):,} pods and {len(snapshot.service_accounts):,} service accounts"
-            )
-            return snapshot
+            # It takes longest, so all else is done meanwhile, the login to AWS included.
+            listing = None if login.lockout else started(pods)
+            with self.connected(login) as connection:
+                snapshot = Snapshot(msgspec.structs.replace(connection.origin, time=now))
+                ledger = Ledger(snapshot, connection.accounts, connection.target, workers)
+                listings = aws_reads.first_listings(ledger)
+                if listing is None:
+                    workers.run([*listings, *aws_reads.first_associations(ledger, namespace)])
+                    return _locked_out(ledger.snapshot(), [*map(Need, USUAL), Need("aws-auth")], connection)
+                workers.run([*others, *listings])
+                workers.run(aws_reads.first_associations(ledger, namespace, kube.service_accounts))
+                snapshot = ledger.snapshot()
+                if self.options.survey:
+                    snapshot = self.fetch_in_use(kube.added_to(snapshot), policies=False)
+                workers.run([listing.result])
+                workers.run(kube.outside())
+                snapshot = _with_profiles(kube.added_to(snapshot), connection)
+                self.options.progress(
+                    f"Read {len(snapshot.pods):,} pods and {len(snapshot.service_accounts):,} service accounts"
+                )
+                return snapshot
 
     def fetch(self, snapshot: Snapshot, needs: Collection[Need]) -> Snapshot:
         if not needs:
@@ -107,26 +117,29 @@ class LiveSource(Source):
         return snapshot
 
     @contextmanager
-    def connected(self) -> Iterator[Connection]:
+    def connected(self, login: ClusterLogin | None = None) -> Iterator[Connection]:
         """The present logins. After a failed one they are dropped, so the next try sees the user's new login."""
         try:
-            self._connection = self._connection or self._connect()
+            self._connection = self._connection or self._connect(login or self._log_in_to_cluster())
             yield self._connection
         except IdkitError:
             self._connection = None
             raise
 
-    def _connect(self) -> Connection:
-        options, context = self.options, kubeconfig.load_context(self.context)
+    def _log_in_to_cluster(self) -> ClusterLogin:
+        context = kubeconfig.load_context(self.context)
         self.context = context.name  # "the current context" must not come to mean another cluster
-        api, lockout, user, issuer = KubeApi(context), "", "", ""
+        api = KubeApi(context)
         try:
-            user, issuer = api.whoami(), api.issuer()
+            return ClusterLogin(api, api.whoami(), api.issuer())
         except LockedOut as error:
             if not self.allow_lockout:
                 raise
-            lockout = str(error)
+            return ClusterLogin(api, lockout=str(error))
 
+    def _connect(self, login: ClusterLogin) -> Connection:
+        api, user, issuer, lockout = login
+        options, context = self.options, api.context
         hints = kubeconfig.hints(context)
         profile = options.profile or hints.profile
         shared, self._shared = self._shared, None  # reading again must not find the fleet's earlier answers

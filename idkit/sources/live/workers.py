@@ -3,10 +3,10 @@
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from idkit.sources.live import limits
 from idkit.sources.live.outcomes import Overdue
@@ -76,8 +76,10 @@ def started(task: Callable[[], T]) -> Future[T]:
 def in_time(request: Callable[[], T]) -> T:
     """Raises Overdue at the deadline. A socket's timeout starts anew with each byte, so it never ends a trickle."""
     future = started(request)
-    if not wait([future], limits.ANSWER_SECONDS).done:
-        raise Overdue
+    try:
+        future.exception(limits.ANSWER_SECONDS)
+    except TimeoutError:
+        raise Overdue from None
     return future.result()
 
 
@@ -102,6 +104,13 @@ class Workers:
         self._progress = progress
         self._events: SimpleQueue[str | BaseException | None] = SimpleQueue()
         self._stopped = threading.Event()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Gives up any task that was started beside the pool."""
+        self._stopped.set()
 
     def say(self, line: str) -> None:
         """Report progress from a task. It is passed on by the waiting thread, whose output a notebook shows."""
