@@ -1,5 +1,6 @@
 """`idkit check` of several sources."""
 
+import gc
 import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ def check_fleet(sources: Sequence[str], ask: "Callable[[Cluster], Report]", opti
     from idkit.fleet.report import FleetReport, kept_of
     from idkit.sources.names import source_names
 
+    gc.set_threshold(min(gc.get_threshold()[0], 200_000))  # sooner than for one cluster, since each leaves garbage
     if options["save_fixed"]:
         raise IdkitError("--save-fixed saves one cluster. Name one source.")
     report = FleetReport(opened(source_names(sources), how_to_open(options), lambda cluster: kept_of(ask(cluster))))
