@@ -1,7 +1,4 @@
-"""What `idkit.open` returns: evidence, its tables, and the questions that can be asked of it.
-
-The large questions are imported when they are asked, so that the others start sooner.
-"""
+"""What `idkit.open` returns: evidence, its tables, and the questions that can be asked of it."""
 
 import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -15,6 +12,7 @@ from idkit.answers.model import Question
 from idkit.answers.result import Result
 from idkit.chain.evidence import Evidence
 from idkit.changes.model import Change
+from idkit.changes.reading import Proposed, laid_over
 from idkit.exceptions import IdkitError, LeftOut
 from idkit.files import AnyPath
 from idkit.iam.document import texts
@@ -27,8 +25,11 @@ from idkit.questions.assume import Assume
 from idkit.questions.calls import Calls
 from idkit.questions.can import Can
 from idkit.questions.check import Check
+from idkit.questions.compare.question import compare
 from idkit.questions.explain import Explain
+from idkit.questions.migration.question import Migrate
 from idkit.questions.reach import Reach
+from idkit.questions.review.question import Review
 from idkit.questions.saved import Uncovered
 from idkit.report import Diff, Fix, Migration, Report
 from idkit.session import Session
@@ -37,6 +38,7 @@ from idkit.snapshot.intake.applications import load_needs
 from idkit.snapshot.model import Snapshot
 from idkit.sources import source_for
 from idkit.sources.base import Options, Source
+from idkit.sources.change_files import read_changes
 from idkit.sources.overlaid import Overlaid
 from idkit.sources.state import state_overlay
 from idkit.tables import answers, failures, iam, kubernetes
@@ -48,7 +50,6 @@ from idkit.views.cards import provenance
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from idkit.changes.reading import Proposed
     from idkit.sources.live.workers import Once
 
 Names = str | Sequence[str]
@@ -121,12 +122,8 @@ class Cluster:
         """Which identity does each container get, and what is broken?"""
         if prove and not who:
             raise IdkitError("Live proof follows one chain. Name the workload.")
-        namespace = "" if who else namespace or self._session.namespace
-        if self._snapshot.proposal:
-            from idkit.questions.review.question import Review
-
-            return self._report(Review(who, namespace), prove)
-        return self._report(Check(who, namespace), prove)
+        question = Review if self._snapshot.proposal else Check
+        return self._report(question(who, "" if who else namespace or self._session.namespace), prove)
 
     def assume(
         self,
@@ -210,16 +207,12 @@ class Cluster:
         `new_role` makes a new role beside each old one. `confirmed` names the rows that you have seen work on Pod
         Identity, so that their clean-up waits for no recorded call.
         """
-        from idkit.questions.migration.question import Migrate
-
         namespace = namespace or self._session.namespace
         question = Migrate(_names(who), namespace, clean_up, _names(leave_out), new_role, _names(confirmed))
         return Migration(self._session.ask(question), accept)
 
     def diff(self, later: "Cluster") -> Diff:
         """What changed from this source to a later one, and what that broke."""
-        from idkit.questions.compare.question import compare
-
         return Diff(
             compare(
                 self._session.complete(policies=True), later._session.complete(policies=True), self._session.namespace
@@ -240,14 +233,11 @@ class Cluster:
         asked = _actions(action), _names(resource), _names(who), self._session.namespace, onward, _context(context)
         return frame_of(answers.calls, self._session.ask(Calls(*asked, resource_account)))
 
-    def with_changes(self, *files: "AnyPath | Proposed", namespace: str = "") -> "Cluster":
+    def with_changes(self, *files: AnyPath | Proposed, namespace: str = "") -> "Cluster":
         """A simulated copy after these plans and rendered manifests. Its `check` tells what they break and cure.
 
         Objects without a namespace take `namespace`.
         """
-        from idkit.changes.reading import laid_over
-        from idkit.sources.change_files import read_changes
-
         if not files:
             raise IdkitError("Name a plan, or a file of rendered manifests.")
         changes = read_changes(files, namespace or self._session.namespace)

@@ -4,6 +4,11 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from idkit.answers.result import Result
+from idkit.questions.compare.question import Comparison
+from idkit.questions.migration import view
+from idkit.questions.migration.export import Export
+from idkit.questions.migration.question import Planned
+from idkit.questions.review.question import Reviewed
 from idkit.snapshot.model import Snapshot
 from idkit.tables import answers
 from idkit.trials.fixes import Trial
@@ -16,9 +21,6 @@ from idkit.views.fixes import fix_card, printed_fix, tried_words, warnings_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-    from idkit.questions.compare.question import Comparison
-    from idkit.questions.migration.question import Planned
 
 
 class _Drawn:
@@ -83,8 +85,6 @@ class Report(_Drawn):
     @property
     def resolved(self) -> "DataFrame":
         """The findings that a change removes. Empty for any other answer."""
-        from idkit.questions.review.question import Reviewed
-
         answer = self._result.answer
         gone = answer.resolved if isinstance(answer, Reviewed) else []
         return answers.findings.frame(answers.finding_rows(gone), self._result.snapshot)
@@ -113,17 +113,13 @@ class Report(_Drawn):
 class Migration(Report):
     """A plan. A row with caveats is exported only once they are accepted."""
 
-    def __init__(self, result: "Result[Planned]", accept: bool | Collection[str]) -> None:
-        from idkit.questions.migration.export import Export
-
+    def __init__(self, result: Result[Planned], accept: bool | Collection[str]) -> None:
         super().__init__(result)
         self._export = Export(result, accept)
         self.held_back: list[str] = self._export.held_back
 
     @property
     def before_and_after(self) -> "DataFrame":
-        from idkit.questions.migration import view
-
         return view.outcomes(self._export.plan).frame()
 
     @property
@@ -145,7 +141,7 @@ class Migration(Report):
 class Diff(_Drawn):
     """What changed between two sources. It is true where they differ."""
 
-    def __init__(self, comparison: "Comparison") -> None:
+    def __init__(self, comparison: Comparison) -> None:
         self._comparison = comparison
         self._rows = tables.rows("kind subject before after", comparison.differences)
 

@@ -37,12 +37,11 @@ _prove = click.option("--prove", is_flag=True, help="Also walk the chain for rea
 @asking
 def check(sources: tuple[str, ...], who: str, prove: bool, **options: Any) -> int:
     """Which identity does each container get, and what is broken? Several sources, or kube:*, are a fleet."""
+    from idkit.sources.change_files import read_changes
     from idkit.sources.names import is_fleet
 
-    if changes := options["changes"]:
-        from idkit.sources.change_files import read_changes
-
-        changes = read_changes(changes, options["namespace"])
+    changes = read_changes(options["changes"], options["namespace"])
+    if changes:
         options["namespace"] = ""  # it is the render's, and limits nothing
 
     def changed(cluster: "Cluster") -> "Cluster":

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from types import GenericAlias
 from typing import Any
 
 import msgspec
@@ -14,7 +13,16 @@ from idkit.answers.result import Result
 from idkit.chain.evidence import Evidence
 from idkit.exceptions import IdkitError
 from idkit.messages.failures import with_pasted
+from idkit.questions.access import Access
+from idkit.questions.assume import Assume
+from idkit.questions.calls import Calls
+from idkit.questions.can import Can
+from idkit.questions.check import Check
 from idkit.questions.explain import Explain
+from idkit.questions.migration.question import Migrate
+from idkit.questions.reach import Reach
+from idkit.questions.review.question import Review
+from idkit.questions.set_up import SetUp
 from idkit.snapshot import store
 from idkit.snapshot.model import Incident, Kept, Snapshot
 from idkit.views import tables
@@ -26,6 +34,8 @@ from idkit.views.tables import Rows
 
 SHARED_WITH = "Shared with idkit"  # how every copy's footer starts
 _MOST_ERRORS = 3
+
+Saved = Check | Assume | Can | Calls | Review | Access | Explain | Migrate | Reach | SetUp
 
 
 class Uncovered(Question, frozen=True):
@@ -47,24 +57,9 @@ class Uncovered(Question, frozen=True):
         return {"identities": []}
 
 
-def saved_question() -> Any:
-    """The union of those that a notebook may hold. Most runs never need to import them all."""
-    from idkit.questions.access import Access
-    from idkit.questions.assume import Assume
-    from idkit.questions.calls import Calls
-    from idkit.questions.can import Can
-    from idkit.questions.check import Check
-    from idkit.questions.migration.question import Migrate
-    from idkit.questions.reach import Reach
-    from idkit.questions.review.question import Review
-    from idkit.questions.set_up import SetUp
-
-    return Check | Assume | Can | Calls | Review | Access | Explain | Migrate | Reach | SetUp
-
-
 def read_questions(text: str) -> list[Question]:
     try:
-        return [*msgspec.json.decode(text or "[]", type=GenericAlias(list, saved_question()))]
+        return [*msgspec.json.decode(text or "[]", type=list[Saved])]
     except (msgspec.MsgspecError, RecursionError) as error:
         raise IdkitError(f"The questions saved in the notebook are damaged ({error}). Run it again.") from error
 

@@ -14,7 +14,7 @@ from idkit import cli
 from idkit.answers.model import Question
 from idkit.answers.result import Result
 from idkit.answers.unmarked import IDS_NOTE
-from idkit.questions.saved import Uncovered, read_questions, saved_question
+from idkit.questions.saved import Saved, Uncovered, read_questions
 from idkit.share import share
 from idkit.snapshot import store
 from idkit.sources import demo
@@ -146,4 +146,4 @@ def test_every_question_can_be_read_back():
     def leaves(kind):
         return {leaf for below in kind.__subclasses__() for leaf in leaves(below)} or {kind}
 
-    assert set(saved_question().__args__) == leaves(Question) - {Uncovered}
+    assert leaves(Question) - {Uncovered} == set(Saved.__args__)
