@@ -44,8 +44,8 @@ class Table(Generic[T]):
 
         rows, untyped = list(found), self.untyped.split()
         frame = pandas.DataFrame([row[: len(untyped)] for row in rows], columns=untyped)
-        for name in untyped:
-            if self.columns[name].type in _MUTABLE:
+        for name, column in self.columns.items():
+            if name in untyped and column.type in _MUTABLE:
                 frame[name] = frame[name].map(deepcopy)
         for place, name in enumerate(self.typed.split(), len(untyped)):
             frame[name] = _series([row[place] for row in rows], COLUMNS[name])

@@ -87,7 +87,7 @@ class Intake(Records):
         shape = schemas.Pod if kind == "Pod" else schemas.Workload if kind in _WORKLOADS else schemas.Object
         name = ""
         try:
-            common: schemas.Object = schemas.shaped(shaped if type(shaped) is shape else obj, shape)
+            common: schemas.Object = shaped if shaped and type(shaped) is shape else schemas.shaped(obj, shape)
             if not (name := common.metadata.name):
                 raise Malformed("it has no name")
             namespace = (common.metadata.namespace or "default") if _KINDS[kind].namespaced else ""

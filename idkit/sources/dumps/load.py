@@ -95,9 +95,6 @@ class _Outline(msgspec.Struct):
     metadata: Any = None
     api_version: Any = msgspec.field(default=None, name="apiVersion")
 
-    def fields(self) -> dict[str, Any]:
-        return msgspec.structs.asdict(self) | {"apiVersion": self.api_version}
-
 
 class _Dump:
     def __init__(self, foreign: Collection[str] = ()) -> None:
@@ -126,8 +123,8 @@ class _Dump:
     def _documents(self, file: File) -> Iterable[Any] | None:
         """None for a file of nothing but logs."""
         data = file.read()
-        if not is_log(file.name) and (listing := _listing(data)):
-            return [listing]
+        if not is_log(file.name) and (outline := _outlined(data)) and outline["format"] != store.FORMAT:
+            return [outline]  # the largest files are Lists, and never need to be text
         refuse_shared_page(text := data.decode())
         del data
         rest = text if self._is_foreign(dirname(file.name)) else without_logs(self._intake, file.name, text)
@@ -254,24 +251,18 @@ class _Dump:
 
 def _outline(found: Any) -> Any:
     """The document as plain values, except that a List or a snapshot is decoded no further than to know it."""
-    if not isinstance(found, msgspec.Raw):
-        return found
-    try:
-        outline = msgspec.json.decode(found, type=_Outline)
-    except (msgspec.DecodeError, RecursionError):
-        return schemas.decoded(found)
-    if outline.items is None and outline.format != store.FORMAT:
-        return schemas.decoded(found)
-    return outline.fields()
+    return (_outlined(found) or schemas.decoded(found)) if isinstance(found, msgspec.Raw) else found
 
 
-def _listing(data: bytes) -> dict[str, Any] | None:
-    """The outline of a file that is one List in JSON, as the largest are. Its items point into the file's bytes."""
+def _outlined(data: bytes | msgspec.Raw) -> dict[str, Any] | None:
+    """None for anything but one List or snapshot in JSON. A List's items point into the data."""
     try:
         outline = msgspec.json.decode(data, type=_Outline)
     except (msgspec.DecodeError, RecursionError):
         return None
-    return outline.fields() if outline.items is not None and outline.format != store.FORMAT else None
+    if outline.items is None and outline.format != store.FORMAT:
+        return None
+    return msgspec.structs.asdict(outline) | {"apiVersion": outline.api_version}
 
 
 def _item_kind(body: Mapping[str, Any]) -> str:
