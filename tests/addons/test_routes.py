@@ -175,6 +175,7 @@ def test_a_flux_source(gate, caller):
         ("/charts", {}, "charts/orders", []),
         ("/charts", {}, "images/*", ["add-on-degraded"]),
         ("", {}, "charts/orders", []),
+        ("/charts", {"suspend": True}, "", ["add-on-degraded"]),
         ("/charts", {"type": "default"}, "", []),
         ("/charts", {"secretRef": {"name": "login"}}, "", []),
     ],

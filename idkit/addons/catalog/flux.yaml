@@ -36,7 +36,8 @@ kinds:
     group: source.toolkit.fluxcd.io
     spec: {provider, suspend: scalar, serviceAccountName, url: registry, secretRef: {name}}
   gitrepositories: {kind: GitRepository, group: source.toolkit.fluxcd.io, spec: {provider, suspend: scalar, serviceAccountName, url: registry}}
-  helmrepositories: {kind: HelmRepository, group: source.toolkit.fluxcd.io, spec: {provider, suspend: scalar, type, url: registry, secretRef: {name}}}
+  # Flux ignores `suspend` on a HelmRepository of type oci.
+  helmrepositories: {kind: HelmRepository, group: source.toolkit.fluxcd.io, spec: {provider, type, url: registry, secretRef: {name}}}
   buckets:
     kind: Bucket
     group: source.toolkit.fluxcd.io
