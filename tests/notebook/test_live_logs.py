@@ -40,6 +40,15 @@ def test_a_check_and_a_move_read_a_ready_pods_log_and_are_not_green_without_it(l
         assert report.verdict == "ok" and "logs" in report.headline and str(report).startswith("!")
 
 
+@pytest.mark.parametrize("fault", [429, 500, "hang"])
+def test_a_fault_that_only_a_ready_pods_log_shows_is_not_ok_when_that_read_fails(lab, monkeypatch, fault):
+    checked, moved = idkit.open("kube:lab-proxy"), idkit.open("kube:lab-proxy")
+    monkeypatch.setattr("idkit.sources.live.limits.LOGS_SECONDS", 0.5)
+    lab.proxy.inject("*/log*", fault)
+    for report in (checked.check("shop/cart"), moved.migrate("shop/cart")):
+        assert (report.verdict, raised(report, "unknown")) == ("unknown", ["evidence-missing"])
+
+
 def test_a_denial_is_not_cured_by_a_policy_that_was_not_read(lab):
     lab.aws.inject("iam:GetRolePolicy", "deny")
     assert idkit.open("kube:lab").check("shop/orders").verdict != "ok"

@@ -31,13 +31,9 @@ older-failures:
   unjudged: true
 further-logs:
   what: logs of {names}
-  why: One question reads the logs of {workloads} failing workloads, and of {containers} containers of each. Ask about one
-    namespace, or explain one container.
-  unjudged: true
-ready-pods-logs:
-  what: logs of the ready pods of {names}
   why: One question reads the logs of {workloads} workloads, and of {containers} containers of each. Ask about one
     namespace, or explain one container.
+  unjudged: true
 
 # Policies
 

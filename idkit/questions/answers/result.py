@@ -98,7 +98,7 @@ class Result(Generic[A]):
     def findings(self) -> list[Finding]:
         unjudged = (not_judged(what, why) for what, why in self.evidence.unjudged.items())
         found, ranked = [*self.answer.findings, *unjudged], self.answer.ranked
-        found += failed_reads(self.evidence, self.question, found, self._accepted, explains=ranked)
+        found += failed_reads(self.evidence, self.question, found, self._accepted)
         # A ranked answer keeps its order, and may hold one rule for one subject once for each error.
         kept = list({(f.key, f.message): f for f in found}.values()) if ranked else distinct(found)
         kept = once_for_each_layer(with_accepted(kept, self._accepted, datetime.date.today()))
@@ -277,7 +277,7 @@ def _gap(evidence: Evidence, layer: str, needs: list[ReadKey]) -> Gap:
 
 
 def failed_reads(
-    evidence: Evidence, question: Question, found: Sequence[Finding], accepted: Sequence[Accepted], explains: bool
+    evidence: Evidence, question: Question, found: Sequence[Finding], accepted: Sequence[Accepted]
 ) -> list[Finding]:
     """Return one finding for the failed reads that `found` doesn't tell of, and one for each acceptance of some."""
     standing = [finding for finding in found if not any(entry.covers(finding) for entry in accepted)]
@@ -289,7 +289,6 @@ def failed_reads(
     damaged = [need for need in evidence.needs if damage_to(evidence, need)]
     for need in dict.fromkeys((*_failed_and_sought(evidence, of_whole_cluster), *damaged)):
         is_told = need in told or layer_of(need) in told_layers or _whose_log(evidence, need) in broken
-        is_told |= _is_log_of_ready_pod(evidence, need) and not explains  # the headline tells of it
         if not is_told and (damage_to(evidence, need) or not _is_limit(evidence, need, of_whole_cluster)):
             groups.setdefault(next((entry for entry in accepted if entry.names(need)), None), []).append(need)
     return [_finding(evidence, needs) for needs in groups.values()]
@@ -309,11 +308,6 @@ def _failed_and_sought(evidence: Evidence, of_whole_cluster: bool) -> Iterator[R
             looked_for |= snapshot.reads[need.key].outcome == "failed"
         if looked_for and not snapshot.has_read(need) and not is_made_up_for(evidence, need):
             yield need
-
-
-def _is_log_of_ready_pod(evidence: Evidence, need: ReadKey) -> bool:
-    pod = evidence.snapshot.pods.get(need.scope.rpartition("/")[0]) if need.what == "logs" else None
-    return pod is not None and pod.ready
 
 
 def _whose_log(evidence: Evidence, need: ReadKey) -> str | None:

@@ -287,7 +287,7 @@ def _calls_aws(evidence: Evidence, pod: Pod) -> bool:
 
 
 def _want_logs(evidence: Evidence, pods: list[Pod]) -> None:
-    """Ask for these pods' logs within the bounds. On a live source, a failing pod's that they cut off are unknown."""
+    """Ask for these pods' logs within the bounds. On a live source, those that they cut off are unknown."""
     cut: list[Pod] = []
     for position, pod in enumerate(pods):
         logs, most = logs_of(pod), MAX_LOGS if position < MAX_WORKLOADS else 0
@@ -295,12 +295,9 @@ def _want_logs(evidence: Evidence, pods: list[Pod]) -> None:
             evidence.request(need)
         if not all(map(evidence.was_read, logs[most:])):
             cut.append(pod)
-    if evidence.snapshot.origin.kind != "live":
-        return
-    if failing := [subject_of(evidence, pod) for pod in cut if not pod.ready]:
-        evidence.note_gap("further-logs", names=listed(failing), workloads=MAX_WORKLOADS, containers=MAX_LOGS)
-    if ready := [subject_of(evidence, pod) for pod in cut if pod.ready]:
-        evidence.note_gap("ready-pods-logs", names=listed(ready), workloads=MAX_WORKLOADS, containers=MAX_LOGS)
+    if cut and evidence.snapshot.origin.kind == "live":
+        names = listed([subject_of(evidence, pod) for pod in cut])
+        evidence.note_gap("further-logs", names=names, workloads=MAX_WORKLOADS, containers=MAX_LOGS)
 
 
 def _unexplained(

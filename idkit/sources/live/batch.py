@@ -4,10 +4,11 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
+from http import HTTPStatus
 from typing import Any, TypeVar
 
 from idkit.iam.arn import Arn, parse_arn
-from idkit.model.reads import LISTINGS, is_in_cluster, reading
+from idkit.model.reads import LISTINGS, reading
 from idkit.model.snapshot import EVERYWHERE, Read, ReadKey, Snapshot
 from idkit.sources import Options
 from idkit.sources.failures import FailureIntake
@@ -77,8 +78,8 @@ class ReadBatch(FailureIntake):
     def _read(self, need: ReadKey) -> None:
         self.workers.pause()
         how = READERS.get(need.what)
-        outcome = attempt(partial(how, self, need.scope)) if how else Read("denied", f"idkit never reads {need.what}")
-        self.note([need], refusal_of(need) if outcome.outcome == "denied" and is_in_cluster(need) else outcome)
+        never = Read("denied", f"idkit never reads {need.what}")
+        self.note([need], attempt(partial(how, self, need.scope), need) if how else never)
 
     def note(self, needs: Iterable[ReadKey], outcome: Read) -> None:
         for need in needs:
@@ -91,21 +92,20 @@ class ReadBatch(FailureIntake):
                 raise Malformed("it lacks what was asked for")
 
 
-def attempt(read: Task) -> Read:
-    """Do a read, and return how it went."""
+def attempt(read: Task, need: ReadKey | None = None) -> Read:
+    """Do a read, and return how it went. With `need`, the API server's refusal names the permission that it takes."""
     try:
         read()
     except Absent:
         pass
     except Unread as error:
-        return error.read
+        return _refusal_of(need) if need and error.status == HTTPStatus.FORBIDDEN else error.read
     except Malformed as error:
         return Read("failed", f"the answer can't be understood: {brief(error)}")
     return Read()
 
 
-def refusal_of(need: ReadKey) -> Read:
-    """Return the outcome of a read that the API server refused, naming the permission that it takes."""
+def _refusal_of(need: ReadKey) -> Read:
     permission = reading(need).permission
     if need.what == "namespaces" and need.scope != EVERYWHERE:
         permission = f"get namespace {need.scope}"

@@ -15,7 +15,7 @@ from idkit.model.reads import LISTINGS, is_called, plural_of
 from idkit.model.snapshot import EVERYWHERE, Read, ReadKey
 from idkit.sources.failures import FailureIntake, cut_off
 from idkit.sources.live import limits
-from idkit.sources.live.batch import BULK_READERS, READERS, ReadBatch, attempt, reader, refusal_of
+from idkit.sources.live.batch import BULK_READERS, READERS, ReadBatch, attempt, reader
 from idkit.sources.live.kube_api import Expired, KubeApi, segment
 from idkit.sources.live.workers import Absent, Task, Unread, started
 from idkit.sources.parse import Malformed, continue_token, schemas, split_page
@@ -25,6 +25,7 @@ LOG_LINES, LOG_BYTES = 500, 2**21
 MAX_PAGES = 10  # of Events, or of a kind that is read only for its failures
 _RESTARTS = 3
 _NO_SUCH_RUN = 400  # the container is waiting to start, or never ran before
+_NO_KUBELET = "no preferred addresses found"  # the API server's words for a Node that no machine stands behind
 _NOT_SERVED = "HTTP 404: this server doesn't serve a kind that every cluster has"
 _RBAC = "rbac.authorization.k8s.io"
 _BUILT_IN = ("apps", "batch", "admissionregistration.k8s.io", "networking.k8s.io", "storage.k8s.io", _RBAC)
@@ -78,9 +79,9 @@ def reads_outside(batch: ReadBatch, namespace: str) -> Iterator[Task]:
 
 def _note_rights(batch: ReadBatch) -> None:
     """Record whether pods are refused across the cluster. Only then is a refusal outside the namespace expected."""
-    outcome = attempt(partial(batch.kube.request, "/api/v1/pods", {"limit": 1}, pause=batch.workers.pause))
-    if outcome.outcome == "denied":
-        batch.note([ReadKey("pods")], refusal_of(ReadKey("pods")))
+    list_one = partial(batch.kube.request, "/api/v1/pods", {"limit": 1}, pause=batch.workers.pause)
+    if (outcome := attempt(list_one, ReadKey("pods"))).outcome == "denied":
+        batch.note([ReadKey("pods")], outcome)
 
 
 def _find_keda(batch: ReadBatch) -> None:
@@ -275,6 +276,8 @@ def _logs(batch: ReadBatch, scope: str) -> None:
         except Unread as error:
             if error.status == _NO_SUCH_RUN:
                 continue
+            if record and record.ready and _NO_KUBELET in error.read.detail:
+                raise Unread("denied", "its node has no address, so no kubelet holds a log of it") from None
             if previous:
                 raise Unread("failed", f"its previous log didn't come: {error.read.detail}") from None
             raise

@@ -143,11 +143,10 @@ def test_logs_beyond_the_bound_are_not_read_and_are_unknown(lab, kubelet, monkey
     assert (raised(report, "unknown"), logs_asked(lab)) == (["evidence-missing"], [])
 
 
-def test_a_ready_pods_logs_beyond_the_bound_are_only_a_gap(lab, kubelet, monkeypatch):
+def test_a_ready_pods_logs_beyond_the_bound_are_unknown(lab, kubelet, monkeypatch):
     monkeypatch.setattr("idkit.questions.explain.recorded.MAX_WORKLOADS", 0)
     report = idkit.open("kube:lab-proxy").check("ops/operator")
-    assert (raised(report, "unknown"), logs_asked(lab)) == ([], [])
-    assert "logs of the ready pods" in gaps(report)
+    assert (raised(report, "unknown"), logs_asked(lab)) == (["evidence-missing"], [])
 
 
 def test_an_object_of_any_kind_is_found_by_discovery(lab, kubelet):
