@@ -177,3 +177,19 @@ def index_of(*collections: str) -> Callable[[Callable[[Evidence], T]], Callable[
         return wraps(function)(lambda evidence: evidence.snapshot.index(build, *collections))
 
     return decorate
+
+
+def of_each_principal(evidence: Evidence, function: Callable[[Evidence, Principal], Iterable[T]]) -> list[T]:
+    """Return what the function makes of each record and the issuer, once for all copies that have that record."""
+    known = _by_record(evidence)[function, evidence.issuer]
+    found: list[T] = []
+    for principal in evidence.snapshot.principals.values():
+        if (kept := known.get(id(principal))) is None:
+            kept = known[id(principal)] = [*function(evidence, principal)], principal  # or another could get its id
+        found += kept[0]
+    return found
+
+
+@index_of()
+def _by_record(_: Evidence) -> dict[object, dict[int, tuple[list[Any], Principal]]]:
+    return defaultdict(dict)

@@ -47,6 +47,7 @@ def is_role_arn(text: str) -> bool:
     return _ROLE.fullmatch(text) is not None
 
 
+@lru_cache(maxsize=65536)
 def account_of(text: str) -> str:
     arn = parse_arn(text)
     return arn.account if arn else ""
@@ -57,6 +58,7 @@ def principal_kind(text: str) -> str:
     return "user" if arn and arn.kind == "user" else "role"
 
 
+@lru_cache(maxsize=65536)
 def partition_of(text: str) -> str:
     arn = parse_arn(text)
     return arn.partition if arn else "aws"

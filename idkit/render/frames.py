@@ -4,9 +4,10 @@ import csv
 import json
 import re
 from collections.abc import Callable, Collection, Sequence
-from copy import deepcopy
 from html import escape, unescape
 from typing import TYPE_CHECKING, Any
+
+from msgspec import to_builtins
 
 from idkit.model.patterns import lazy_pattern
 from idkit.render.blocks import Table
@@ -41,10 +42,9 @@ def _series(values: list[Any], kind: str) -> "Series[Any]":
     import pandas
 
     missing = None if kind == "time" else pandas.NA
-    cells = [missing if v is None or v == "" else list(v) if kind == "list" else v for v in values]
-    if kind in _DTYPES:
-        return pandas.Series(cells, dtype=_DTYPES[kind])
-    return pandas.Series(list(map(deepcopy, cells)), dtype="object")  # or editing a cell would edit the evidence
+    if kind not in _DTYPES:  # copy each, or editing a cell would edit the evidence
+        values = to_builtins([v if kind == "mapping" or v in (None, "") else list(v) for v in values])
+    return pandas.Series([missing if v is None or v == "" else v for v in values], dtype=_DTYPES.get(kind, "object"))
 
 
 def bundle(frame: "DataFrame", clickable: Collection[str], reword: Callable[[str], str]) -> dict[str, str]:

@@ -237,9 +237,7 @@ def running_identities(evidence: Evidence, workload: Workload) -> list[Container
         is_elsewhere = installed and installed.nodes and pod.node not in installed.nodes and not node.settling
         proxy = None if is_elsewhere else installed
         key = (pod.spec, node, proxy is None, pod.terminating, *pod.annotations.items())
-        if key not in groups:
-            groups[key] = (node, proxy), []
-        groups[key][1].append(pod)
+        groups.setdefault(key, ((node, proxy), []))[1].append(pod)
     return [
         ContainerContext(evidence, workload, pods[0].spec, pods[0].labels, pods[0].annotations, *host, pods, True, each)
         for host, pods in groups.values()

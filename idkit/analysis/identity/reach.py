@@ -5,14 +5,13 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
 import msgspec
 
 from idkit.analysis.controllers import routes_with
-from idkit.analysis.evidence import Evidence, cached
+from idkit.analysis.evidence import Evidence, cached, of_each_principal
 from idkit.analysis.identity.hops import (
     ASSUME,
     EXTERNAL_ID,
@@ -34,6 +33,7 @@ from idkit.iam.context import Missing
 from idkit.iam.document import Statement, allows_in, conditions, principals, statements, texts
 from idkit.iam.statement import Naming, covers_action
 from idkit.iam.wildcards import matches
+from idkit.model.aws import Principal
 from idkit.model.snapshot import ReadKey
 
 LONGEST_CHAIN = 5
@@ -95,21 +95,18 @@ def audiences_of(evidence: Evidence, role: str) -> tuple[str, ...]:
 def roles_by_subject(evidence: Evidence) -> dict[tuple[str, ...], dict[str, None]]:
     """Index the roles that trust the cluster by as much of a namespace and name as their trust spells out."""
     found: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
-    for role in evidence.snapshot.principals.values():
-        for spelt in _subjects_in(msgspec.json.encode(role.trust), provider_arn(evidence, role.arn)):
-            found[spelt][role.arn] = None
+    for spelt, role in of_each_principal(evidence, _subjects_in):
+        found[spelt][role] = None
     return found
 
 
-@lru_cache(maxsize=8192)  # the copy that each fix is tried on is indexed afresh
-def _subjects_in(trust: bytes, provider: str) -> list[tuple[str, ...]]:
-    found = []
-    for each in statements(msgspec.json.decode(trust)):
+def _subjects_in(evidence: Evidence, role: Principal) -> Iterator[tuple[tuple[str, ...], str]]:
+    provider = provider_arn(evidence, role.arn)
+    for each in statements(role.trust):
         if {provider, "*"} & {name for _, name in principals(each)} and covers_action(each, WEB_IDENTITY.lower()):
             named = (values for test, key, values in conditions(each) if test in _EXACT and key.endswith(":sub"))
             for subject in next(named, ["*"]):
-                found.append(tuple(takewhile({"*", "?", "$"}.isdisjoint, subject.split(":")))[2:])
-    return found
+                yield tuple(takewhile({"*", "?", "$"}.isdisjoint, subject.split(":")))[2:], role.arn
 
 
 def paths_from(starts: Sequence[CredentialPath]) -> dict[str, CredentialPath]:
@@ -306,17 +303,21 @@ class _Trusts:
 @cached
 def _trusts(evidence: Evidence) -> _Trusts:
     found = _Trusts()
-    for role in evidence.snapshot.principals.values():
-        for statement in allows_in(role.trust):
-            for name in (name for kind, name in principals(statement) if kind in ("AWS", "*")):
-                whole = account_of(name) if name.endswith(":root") else name if name == "*" or name.isdigit() else ""
-                for one in _only_for(statement) if whole else [name]:
-                    found.by_name[principal_key(one)].add(role.arn)
-                if whole and not _only_for(statement):
-                    keys = [key for each in statements(role.trust) for _, key, _ in conditions(each)]
-                    keys += _VARIABLE.findall(json.dumps(role.trust))
-                    found.wide[whole][frozenset(map(str.lower, keys))].add(role.arn)
+    for role, statement, name in of_each_principal(evidence, _principals_trusted):
+        whole = account_of(name) if name.endswith(":root") else name if name == "*" or name.isdigit() else ""
+        named = _only_for(statement) if whole else [name]
+        for one in named:
+            found.by_name[principal_key(one)].add(role.arn)
+        if not named:
+            keys = [key for each in statements(role.trust) for _, key, _ in conditions(each)]
+            keys += _VARIABLE.findall(json.dumps(role.trust))
+            found.wide[whole][frozenset(map(str.lower, keys))].add(role.arn)
     return found
+
+
+def _principals_trusted(_: Evidence, role: Principal) -> Iterator[tuple[Principal, Statement, str]]:
+    for statement in allows_in(role.trust):
+        yield from ((role, statement, name) for kind, name in principals(statement) if kind in ("AWS", "*"))
 
 
 def _only_for(statement: Statement) -> list[str]:

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from idkit.analysis.controllers import controllers_of
@@ -314,6 +315,7 @@ def lacks_namespace(name: str) -> bool:
     return bool(head) and ":" not in head and (not slash or _is_kind(head))
 
 
+@lru_cache(maxsize=1024)
 def _is_kind(word: str) -> bool:
     kinds = (*_CLAIMS_AND_INGRESSES, *(listing.kind for listing in LISTINGS.values()))
     return "." in word or bool(own_kind(word)) or any(is_called(word, kind) for kind in kinds)

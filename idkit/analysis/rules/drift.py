@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from idkit.analysis.controllers.keda import job_account
 from idkit.analysis.controllers.route import objects
@@ -32,6 +33,7 @@ CACHED = RULES["association-recently-changed"]
 
 HOURS_CACHED = 6  # the longest that a session of the agent lasts
 _HOURS_TO_SPREAD = 5 / 60  # a new association reaches the webhook within seconds
+_letters = lru_cache(maxsize=8192)(frozenset[str])
 
 
 def own_source(identity: ContainerContext) -> tuple[object, ...]:
@@ -205,10 +207,10 @@ def _of_jobs(evidence: Evidence, namespace: str) -> set[str]:
 def _alike(first: str, second: str) -> bool:
     if "default" in (first, second):
         return False
-    short, long = sorted((first, second), key=len)
+    if f"-{first}-" in f"-{second}-" or f"-{second}-" in f"-{first}-":
+        return True
     # Each letter that only one name has lowers their likeness, and counting those is far cheaper.
-    may_be_alike = len(set(first) ^ set(second)) <= 0.15 * len(first + second)
-    return f"-{short}-" in f"-{long}-" or (may_be_alike and likeness(first, second) >= 0.85)
+    return len(_letters(first) ^ _letters(second)) <= 0.15 * len(first + second) and likeness(first, second) >= 0.85
 
 
 @cached

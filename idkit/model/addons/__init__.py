@@ -57,7 +57,7 @@ def is_image(image: str, endings: tuple[str, ...]) -> bool:
     return any(_ending(ending).search(name if "/" in name else f"library/{name}") for ending in endings if ending)
 
 
-# Each pattern with a word that its images must hold, so that few patterns are ever compiled.
+# Each pattern with a word that its images' last segment must hold, so that few patterns are ever compiled.
 _IMAGES = [
     (ending.rpartition("/")[2].partition("*")[0], ending, add_on.key)
     for add_on in CATALOG.values()
@@ -71,7 +71,8 @@ _BY_CONTAINER = {name: add_on for add_on in CATALOG.values() for part in add_on.
 def candidates(image: str, container: str) -> list[AddOn]:
     """The add-ons that such a container may be a part of. Its settings and its workload decide."""
     named = [_BY_CONTAINER[container]] if container in _BY_CONTAINER else []
-    keys = dict.fromkeys(key for word, ending, key in _IMAGES if word in image and is_image(image, (ending,)))
+    name = repository(image).rpartition("/")[2]
+    keys = dict.fromkeys(key for word, ending, key in _IMAGES if word in name and is_image(image, (ending,)))
     return [CATALOG[key] for key in keys] or named
 
 

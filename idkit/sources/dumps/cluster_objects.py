@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 from posixpath import basename, dirname
 from typing import Any
 
@@ -30,12 +31,12 @@ class ClusterObjects:
         kinds, doubted, problems = set(), set(), []
         found = ""
         for obj in objects:
-            # Most of a dump is pods in a row, and reading an object for its kind alone costs nearly as much as all.
-            pod, found = _as_pod(obj) if found == "Pod" else None, ""
+            # Objects of a kind come in a row, and reading one for its kind alone costs nearly as much as all.
+            shaped, found = _shaped_like(obj, found), ""
             try:
-                if found := kind_of(pod or obj, kind):
+                if found := kind_of(shaped or obj, kind):
                     kinds.add(found)
-                    namespace = self._parser.take(obj, found, pod)
+                    namespace = self._parser.take(obj, found, shaped)
                     self._namespaces[found].setdefault(file, set()).add(namespace)
                 elif recorded := self._parser.other(obj, kind):
                     kinds.add(recorded.kind)
@@ -83,14 +84,15 @@ class ClusterObjects:
         nodes: dict[str, set[str]] = defaultdict(set)  # by folder, as are the next
         hosts: dict[str, set[str]] = defaultdict(set)
         uids: dict[str, set[str]] = defaultdict(set)
+        folder_of = cache(dirname)
         for (collection, key), copies in self._parser.copies.items():
             for copy in copies:
                 if collection == "nodes":
-                    nodes[dirname(copy.file)].add(key)
+                    nodes[folder_of(copy.file)].add(key)
                 elif collection == "pods" and copy.record.node and copy.record.phase == "Running":
-                    hosts[dirname(copy.file)].add(copy.record.node)
+                    hosts[folder_of(copy.file)].add(copy.record.node)
                 elif (collection, key) == ("namespaces", "kube-system") and copy.uid:
-                    uids[dirname(copy.file)].add(copy.uid)
+                    uids[folder_of(copy.file)].add(copy.uid)
         if not (folders := sorted({*nodes, *uids}, key=lambda folder: (depth(folder), folder))):
             return set()
         home = folders[0]
@@ -104,9 +106,9 @@ class ClusterObjects:
         return foreign
 
 
-def _as_pod(obj: Any) -> schemas.RawPod | None:
+def _shaped_like(obj: Any, kind: str) -> schemas.Object | None:
     try:
-        return schemas.shaped(obj, schemas.RawPod)
+        return schemas.shaped(obj, schemas.BY_KIND.get(kind, schemas.Object)) if kind else None
     except Malformed:
         return None
 

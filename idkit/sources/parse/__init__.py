@@ -20,7 +20,6 @@ __all__ = ["Malformed", "Parser", "continue_token", "document", "kind_of", "spli
 
 _KINDS = {listing.kind: listing for listing in (*LISTINGS.values(), Listing("ConfigMap"), Listing("Secret"))}
 _SPELLINGS = {kind.lower(): listing for kind, listing in _KINDS.items()}
-_WORKLOADS = frozenset(("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob"))
 
 
 def kind_of(obj: Fields | msgspec.Raw | schemas.Head, kind: str = "") -> str:
@@ -114,7 +113,7 @@ class Parser(ParsedRecords):
 
     def take(self, obj: Fields | msgspec.Raw, kind: str, shaped: schemas.Object | None = None) -> str:
         """Take an object whose kind `kind_of` has settled, and return its namespace. `shaped` spares decoding it."""
-        shape = schemas.RawPod if kind == "Pod" else schemas.RawWorkload if kind in _WORKLOADS else schemas.Object
+        shape = schemas.BY_KIND.get(kind, schemas.Object)
         name = ""
         try:
             common: schemas.Object = shaped if shaped and type(shaped) is shape else schemas.shaped(obj, shape)

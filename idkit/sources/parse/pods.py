@@ -38,6 +38,7 @@ _LONGEST_LINE = 131_072  # Linux refuses a longer argument
 _ARN = re.compile(r"arn:aws[\w-]*:[\w+=,.@:/$()-]{1,500}", re.ASCII)
 _NAME_OR_PATH = re.compile(r"[\w./$()-]{1,255}", re.ASCII)
 Filters = Mapping[str, allowlist.Filter]
+_Declared = tuple[str, allowlist.Filter]
 
 
 class Specs:
@@ -47,6 +48,7 @@ class Specs:
         self.applications = applications
         self._recent: dict[tuple[str, bytes], dict[str, Any]] = {}
         self._interned: dict[kube.PodSpec, kube.PodSpec] = {}
+        self._container = lru_cache(_REMEMBERED)(_container)  # a template and its pods share many, as do sidecars
 
     def pod_fields(self, raw: schemas.RawPodSpec, namespace: str) -> dict[str, Any]:
         """Return those fields of a pod's record that its spec decides, other than its node."""
@@ -72,9 +74,10 @@ class Specs:
     def convert(self, raw: schemas.RawPodSpec, namespace: str) -> kube.PodSpec:
         if not raw.containers:
             raise Malformed("it has no containers")
-        containers = [_container(c, {}, init=True) for c in raw.init_containers]
+        containers = [self._container(_without_api_mount(c), (), init=True) for c in raw.init_containers]
         for c in raw.containers:
-            containers.append(_container(c, dict(declared_settings(self.applications, namespace, c)), init=False))
+            declared = tuple(declared_settings(self.applications, namespace, c))
+            containers.append(self._container(_without_api_mount(c), declared, init=False))
         account = raw.service_account_name or raw.service_account or "default"
         selector = tuple(sorted(raw.node_selector.items()))
         volumes = tuple(_volume(volume) for volume in raw.volumes if not volume.name.startswith(_API_VOLUME))
@@ -84,7 +87,7 @@ class Specs:
 
 def declared_settings(
     applications: Iterable[AddOn], namespace: str, container: schemas.RawContainer | None = None
-) -> Iterator[tuple[str, allowlist.Filter]]:
+) -> Iterator[_Declared]:
     """Yield the flags and variables that declarations name for this container, or for the namespace's ConfigMaps."""
     for app in applications:
         if not any(_may_fit(part, namespace, container) for part in app.parts):
@@ -112,12 +115,12 @@ def _resource(name: str, value: str) -> str | None:
     return allowlist.variable(name, value)
 
 
-def _mounts(raw: schemas.RawContainer) -> list[schemas.VolumeMount]:
-    return [mount for mount in raw.volume_mounts if not mount.name.startswith(_API_VOLUME)]
+def _without_api_mount(raw: schemas.RawContainer) -> schemas.RawContainer:
+    return replace(raw, volume_mounts=tuple(m for m in raw.volume_mounts if not m.name.startswith(_API_VOLUME)))
 
 
-def _container(raw: schemas.RawContainer, declared: Filters, *, init: bool) -> kube.Container:
-    own = {**declared, **allowlist.add_on_settings(raw.image, raw.name)}
+def _container(raw: schemas.RawContainer, declared: Iterable[_Declared], *, init: bool) -> kube.Container:
+    own = dict(declared) | allowlist.add_on_settings(raw.image, raw.name)
     found = flags(raw.command, raw.args, {variable.name for variable in raw.env}, own)
     words = (*raw.command, *raw.args, *(variable.value or "" for variable in raw.env))
     return kube.Container(
@@ -127,7 +130,7 @@ def _container(raw: schemas.RawContainer, declared: Filters, *, init: bool) -> k
         environment([_unhidden(variable, raw) for variable in raw.env], found, own),
         tuple(ref for entry in raw.env_from if (ref := _env_from(entry))),
         found,
-        tuple(kube.Mount(mount.name, mount.mount_path, mount.sub_path) for mount in _mounts(raw)),
+        tuple(kube.Mount(mount.name, mount.mount_path, mount.sub_path) for mount in raw.volume_mounts),
         tuple(name for name in own if not name[0].isupper()),
         presigned=any("X-Amz-Signature=" in word for word in words),
         resources=named.resources_in(_settings(raw)),

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -18,7 +18,7 @@ R = TypeVar("R", bound=Struct)
 _LISTED_PEERS = "IpRanges/CidrIp Ipv6Ranges/CidrIpv6 PrefixListIds/PrefixListId UserIdGroupPairs/GroupId"
 
 
-class Copy(NamedTuple):
+class Copy(Struct, frozen=True, gc=False):
     """An object as one file shows it."""
 
     record: Any  # None where a whole listing lacks it

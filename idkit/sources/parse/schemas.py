@@ -240,6 +240,12 @@ class RawWorkload(Object, frozen=True):
     spec: WorkloadSpec = WorkloadSpec()
 
 
+BY_KIND: dict[str, type[Object]] = {
+    "Pod": RawPod,
+    **dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob"), RawWorkload),
+}
+
+
 def shaped(source: Any, shape: type[T]) -> T:
     """Return undecoded JSON or plain values in this shape. Only what doesn't fit takes the slow, forgiving way."""
     if isinstance(source, shape):
