@@ -87,7 +87,7 @@ class Use(NamedTuple):
 def has_powers(evidence: Evidence, arn: str) -> bool:
     """Tell, at little cost, whether any technique may be open to the principal."""
     documents = [policy.document for policy in identity_policies(evidence, arn)]
-    named = (covers_action(allow, action) for allow in allows_in(*documents) for action in _FIRST_ACTIONS)
+    named = (covers_action(allow, *_FIRST_ACTIONS) for allow in allows_in(*documents))
     return None in documents or any(named) or bool(rights_of_role(evidence, arn))
 
 

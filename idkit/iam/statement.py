@@ -128,21 +128,21 @@ def _known_to_miss(action: str) -> set[object]:
     return set()
 
 
-def covers_action(statement: Statement, action: str) -> bool:
-    """`action` is in lower case."""
+def covers_action(statement: Statement, *actions: str) -> bool:
+    """Tell whether it covers any of these actions, which are in lower case."""
     positive = "Action" in statement
     listed = statement["Action"] if positive else statement.get("NotAction")
     if not listed:
         return False
     try:
-        return _lists_action(action, tuple(listed) if type(listed) is list else (listed,)) == positive
+        return _covers(actions, tuple(listed) if type(listed) is list else (listed,), positive)
     except TypeError:  # an object or a further list in place of a name
         return False
 
 
 @lru_cache(maxsize=16384)
-def _lists_action(action: str, patterns: tuple[object, ...]) -> bool:
-    return any(matches(str(pattern).lower(), action) for pattern in patterns)
+def _covers(actions: tuple[str, ...], patterns: tuple[object, ...], positive: bool) -> bool:
+    return any(any(matches(str(pattern).lower(), action) for pattern in patterns) == positive for action in actions)
 
 
 def _covers_resource(statement: Statement, request: Request, variables: bool, implied: bool) -> Tri:

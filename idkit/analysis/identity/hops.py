@@ -38,6 +38,9 @@ Fault = Literal["", "malformed", "missing", "provider-missing", "audience-missin
 _Keys = dict[str, str | tuple[str, ...] | Missing]
 
 
+_NOBODY = AwsPrincipal("")
+
+
 @dataclass(eq=False)
 class Hop:
     kind: Literal["web-identity", "pod-identity", "capability", "assume"]
@@ -50,7 +53,7 @@ class Hop:
     fault: Fault = ""  # what stops it before or beside any policy
     decisions: dict[str, Decision] = field(default_factory=dict)  # by action, the main one first
     needs: list[ReadKey] = field(default_factory=list)
-    session: AwsPrincipal = field(default_factory=lambda: AwsPrincipal(""))  # what it gives if it works
+    session: AwsPrincipal = _NOBODY  # what it gives if it works
     into_target: bool = False  # EKS makes it, from an association's role into its target role
     way: Way | None = None  # from the caller to STS
 
@@ -60,7 +63,7 @@ class Hop:
 
     @property
     def works(self) -> Tri:
-        decided = (decision.allowed for decision in self.decisions.values())
+        decided = [decision.allowed for decision in self.decisions.values()]
         return all_of((not self.fault, *decided, None if self.needs else True))
 
     @property

@@ -82,9 +82,11 @@ class Variables:
 
     def in_bulk(self) -> list[str]:
         """The names that the `envFrom` entries are known to set, and that `env` doesn't."""
-        read = ((ref, self._settings(ref, fetch=False)) for ref in self._container.env_from)
-        names = (ref.prefix + key for ref, settings in read if settings for key in settings.data)
-        return [name for name in dict.fromkeys(names) if name not in self._env]
+        names = []
+        for ref in self._container.env_from:
+            if settings := self._settings(ref, fetch=False):
+                names += [ref.prefix + key for key in settings.data if ref.prefix + key not in self._env]
+        return list(dict.fromkeys(names))
 
     def _from_bulk(self, name: str) -> Variable:
         for ref in reversed(self._container.env_from):

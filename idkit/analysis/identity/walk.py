@@ -60,7 +60,7 @@ class CredentialPath:
         first = ["metadata service" if self.start.on_node else ""] if self.start else []
         return [*first, *(WAYS[hop.kind] for hop in self.hops)]
 
-    @property
+    @cached_property
     def works(self) -> Tri:
         if not self.hops and self.start is None:
             return False if self.identity and self.identity.credentials.source == "none" else None

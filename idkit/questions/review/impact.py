@@ -49,7 +49,7 @@ class Impact:
     def of(self, subject: str) -> list[ChangedRecord]:
         """Return those that the subject's identity rests on, before the change or after."""
         places = places_of(self.after, subject)
-        if self.only_iam and not self.at(places):  # two paths can part only at a record that changes
+        if self.only_iam and self._by_place.keys().isdisjoint(places):  # two paths can part only at a changed record
             return []
         return self.at((*places_of(self.before, subject), *places))
 

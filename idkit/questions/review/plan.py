@@ -56,7 +56,7 @@ class TerraformPlan(msgspec.Struct):
 
 def marked(mask: Any) -> list[tuple[str, ...]]:
     """Return the paths that a mask of unknown or sensitive values marks. `false`, [] and {} are filler."""
-    return [path for path, value in leaves(mask) if value == "True"]
+    return [path for path, value in leaves(mask) if value == "True"] if mask else []
 
 
 class PlannedResource:

@@ -237,7 +237,7 @@ def _races(resources: Sequence[PlannedResource]) -> Iterator[tuple[PlannedResour
 def _other_type(draft: Draft, resource: PlannedResource) -> None:
     """Mark a change that idkit doesn't interpret as unknown, unless there is a reason to pass over it."""
     values = resource.before or resource.after
-    kind = next((each for each in _types().uninterpreted if re.fullmatch(each.types, resource.type)), None)
+    kind = _kind_of_type(resource.type)
     cluster = text(values, "cluster_name") or text(values, "name") if resource.type.startswith("aws_eks_") else ""
     if cluster and not is_here(draft, resource, {**values, "cluster_name": cluster}):
         draft.pass_over(_ELSEWHERE)
@@ -259,6 +259,11 @@ def _other_type(draft: Draft, resource: PlannedResource) -> None:
         if not resource.type.startswith("aws"):
             _search_for_objects(draft, resource, fields)
         draft.search(resource.type, fields)
+
+
+@cache
+def _kind_of_type(name: str) -> _OtherType | None:
+    return next((each for each in _types().uninterpreted if re.fullmatch(each.types, name)), None)
 
 
 def _destroyed_in_use(draft: Draft, resource: PlannedResource) -> str:

@@ -16,7 +16,7 @@ T = TypeVar("T")
 _layout: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 
-class Wire(msgspec.Struct, frozen=True, gc=False, rename="camel"):
+class Wire(msgspec.Struct, frozen=True, gc=False, omit_defaults=True, rename="camel"):
     """An object as the API server sends it. By itself, one of which only its presence matters."""
 
 
