@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from idkit.analysis.access import access_policy_rules, authentication_of, covers, parse_operation
 from idkit.analysis.evidence import Evidence, cached
-from idkit.analysis.identity.hops import POD_SERVICE, capability_hop, pod_identity_hops, subject_of
 from idkit.analysis.identity.reach import allowed_patterns, principals_matching
 from idkit.analysis.identity.requests import FULL_ACCESS, AwsPrincipal, identity_policies, policies_of, request_context
+from idkit.analysis.identity.walk import POD_SERVICE, capability_hop, pod_identity_hops, subject_of
 from idkit.iam.arn import account_of, principal_key
 from idkit.iam.context import Keys, Missing
 from idkit.iam.document import allows_in, conditions, statements, texts

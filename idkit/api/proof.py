@@ -5,10 +5,9 @@ import shlex
 from functools import partial
 from typing import TYPE_CHECKING
 
-from idkit.analysis.identity.hops import AssumeRole, Hop
 from idkit.analysis.identity.identities import ContainerContext
 from idkit.analysis.identity.requests import NETWORK_KEYS
-from idkit.analysis.identity.walk import CredentialPath
+from idkit.analysis.identity.walk import AssumeRole, CredentialPath, Hop
 from idkit.iam.arn import principal_key
 from idkit.model.finding import RULES, Finding, Snippet
 from idkit.questions.answers.model import VERDICTS, Proven, say

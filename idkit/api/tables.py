@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from idkit.analysis.access import Authentication, authentication_of
 from idkit.analysis.controllers.installed import scan_command, sdks_of
 from idkit.analysis.evidence import Evidence
+from idkit.analysis.identity.environment import ROLE_ANNOTATION
 from idkit.analysis.identity.identities import current_identities, main_identity, next_identities, running_identities
 from idkit.analysis.identity.index import users_of_role
 from idkit.analysis.identity.nodes import instance_id, node_traits
 from idkit.analysis.identity.requests import identity_policies, named_caller
-from idkit.analysis.identity.webhook import ROLE_ANNOTATION
 from idkit.analysis.identity.who import wants_aws, who_again
 from idkit.analysis.identity.workloads import top_owner
 from idkit.analysis.resources import allowed_actions, resources_of, verdict_on

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from idkit.analysis.evidence import Evidence
-from idkit.analysis.identity.hops import POD_SERVICE, provider_arn
 from idkit.analysis.identity.index import users_of_role
 from idkit.analysis.identity.nodes import node_roles
+from idkit.analysis.identity.walk import POD_SERVICE, provider_arn
 from idkit.analysis.identity.workloads import Workload
 from idkit.analysis.rules.escalation import check_open_namespaces, check_other_paths, check_power
 from idkit.analysis.rules.trust import check_open_roles

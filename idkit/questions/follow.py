@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from idkit.analysis.access import authentication_of, authorize_all, operations_of
 from idkit.analysis.evidence import Evidence
-from idkit.analysis.identity.hops import AssumeRole
 from idkit.analysis.identity.identities import ContainerContext, running_identities
 from idkit.analysis.identity.nodes import node_roles
-from idkit.analysis.identity.walk import CredentialPath, from_identity, from_principal
+from idkit.analysis.identity.walk import AssumeRole, CredentialPath, from_identity, from_principal
 from idkit.analysis.identity.who import Selection, resolve, role_named
 from idkit.analysis.rules.access import check_authentication, check_authorization, node_types
 from idkit.analysis.rules.drift import STALE

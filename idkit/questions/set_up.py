@@ -28,12 +28,18 @@ from idkit.analysis.fixes.build import (
 )
 from idkit.analysis.fixes.effects import same_workload
 from idkit.analysis.fixes.order import ordered
-from idkit.analysis.identity.hops import Hop, pod_identity_hops, provider_arn, web_identity_hop
+from idkit.analysis.identity.environment import AUDIENCE_ANNOTATION, STS_AUDIENCE
 from idkit.analysis.identity.identities import ContainerContext, running_identities
 from idkit.analysis.identity.index import waiting_roles
 from idkit.analysis.identity.requests import Action, identity_policies, make_call
-from idkit.analysis.identity.walk import from_identity, from_principal
-from idkit.analysis.identity.webhook import AUDIENCE_ANNOTATION, STS_AUDIENCE
+from idkit.analysis.identity.walk import (
+    Hop,
+    from_identity,
+    from_principal,
+    pod_identity_hops,
+    provider_arn,
+    web_identity_hop,
+)
 from idkit.analysis.identity.who import Selection, resolve, role_named
 from idkit.analysis.identity.workloads import users_of
 from idkit.analysis.needs import NeededCall, installed_in, needs_of

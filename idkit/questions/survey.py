@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from idkit.analysis.controllers import object_routes, routes_with
 from idkit.analysis.controllers.route import ControllerPath, setting_routes
 from idkit.analysis.evidence import Evidence
+from idkit.analysis.identity.environment import KEY_ID
 from idkit.analysis.identity.identities import next_identities, running_identities
 from idkit.analysis.identity.index import holders_of, uses_of
-from idkit.analysis.identity.variables import KEY_ID
 from idkit.analysis.identity.walk import CredentialPath, from_identity
 from idkit.analysis.identity.who import Selection, calling_identity, resolve
 from idkit.analysis.identity.workloads import Workload, all_workloads, down_in, logs_of, workloads_in, workloads_named

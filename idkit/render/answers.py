@@ -7,10 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from idkit.analysis.access import Authentication, Authorization
-from idkit.analysis.identity.hops import Hop
 from idkit.analysis.identity.identities import ContainerContext
 from idkit.analysis.identity.requests import Call
-from idkit.analysis.identity.walk import WAYS, CredentialPath
+from idkit.analysis.identity.walk import WAYS, CredentialPath, Hop
 from idkit.analysis.rules.permissions import BLOCKS
 from idkit.iam.arn import account_of, name_of
 from idkit.iam.evaluate import refusing_side

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import idkit
-from idkit.analysis.identity.webhook import ROLE_ANNOTATION
+from idkit.analysis.identity.environment import ROLE_ANNOTATION
 from tests.deploy.test_in_step import DEPLOY
 from tests.lab import require
 from tests.lab.kubelet import Kubelet

@@ -10,12 +10,10 @@ import msgspec
 
 from idkit.analysis.controllers.route import ControllerPath, controller_identity, present, route_of, without_controller
 from idkit.analysis.evidence import Evidence
-from idkit.analysis.identity.hops import AssumeRole, Hop
+from idkit.analysis.identity.environment import ROLE_ANNOTATION, Variables
 from idkit.analysis.identity.identities import ContainerContext
 from idkit.analysis.identity.requests import Action, own_allows
-from idkit.analysis.identity.variables import Variables
-from idkit.analysis.identity.walk import CredentialPath, from_identity, from_token
-from idkit.analysis.identity.webhook import ROLE_ANNOTATION
+from idkit.analysis.identity.walk import AssumeRole, CredentialPath, Hop, from_identity, from_token
 from idkit.analysis.identity.workloads import Workload, find_workload
 from idkit.analysis.rules import phrase
 from idkit.iam.arn import account_of, partition_of

@@ -24,12 +24,10 @@ from idkit.analysis.controllers.route import (
     without_controller,
 )
 from idkit.analysis.evidence import Evidence
-from idkit.analysis.identity.hops import AssumeRole, web_identity_hop
+from idkit.analysis.identity.environment import STS_AUDIENCE, TOKEN_FILE
 from idkit.analysis.identity.identities import ContainerContext
 from idkit.analysis.identity.nodes import class_role
-from idkit.analysis.identity.variables import TOKEN_FILE
-from idkit.analysis.identity.walk import CredentialPath, from_token
-from idkit.analysis.identity.webhook import STS_AUDIENCE
+from idkit.analysis.identity.walk import AssumeRole, CredentialPath, from_token, web_identity_hop
 from idkit.iam.arn import repository_arn
 from idkit.model.addons import CATALOG
 from idkit.model.kube import Custom

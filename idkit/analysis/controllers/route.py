@@ -9,11 +9,17 @@ from typing import Any, Literal
 
 from idkit.analysis.controllers.installed import installations
 from idkit.analysis.evidence import Evidence, cached
-from idkit.analysis.identity.hops import AssumeRole, Hop, pod_identity_hops, web_identity_hop
+from idkit.analysis.identity.environment import AUDIENCE_ANNOTATION, ROLE_ANNOTATION, STS_AUDIENCE
 from idkit.analysis.identity.identities import ContainerContext
 from idkit.analysis.identity.nodes import image_name
-from idkit.analysis.identity.walk import CredentialPath, from_identity
-from idkit.analysis.identity.webhook import AUDIENCE_ANNOTATION, ROLE_ANNOTATION, STS_AUDIENCE
+from idkit.analysis.identity.walk import (
+    AssumeRole,
+    CredentialPath,
+    Hop,
+    from_identity,
+    pod_identity_hops,
+    web_identity_hop,
+)
 from idkit.analysis.identity.workloads import Workload, workloads_in
 from idkit.iam.context import Missing
 from idkit.iam.logic import Tri

@@ -22,9 +22,8 @@ from idkit.analysis.controllers.route import (
     without_controller,
 )
 from idkit.analysis.evidence import Evidence, cached
-from idkit.analysis.identity.hops import POD_SERVICE, AssumeRole
-from idkit.analysis.identity.walk import from_identity
-from idkit.analysis.identity.webhook import STS_AUDIENCE
+from idkit.analysis.identity.environment import STS_AUDIENCE
+from idkit.analysis.identity.walk import POD_SERVICE, AssumeRole, from_identity
 from idkit.analysis.identity.workloads import Workload
 from idkit.iam.context import Missing
 from idkit.model.addons import CATALOG

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.order import dropped
+from idkit.analysis.identity.environment import AGENT_ADDRESS, AGENT_ADDRESS_V6, admit
 from idkit.analysis.identity.identities import next_template
 from idkit.analysis.identity.nodes import AGENT, SYSTEM, node_traits
-from idkit.analysis.identity.webhook import AGENT_ADDRESS, AGENT_ADDRESS_V6, admit
 from idkit.analysis.identity.workloads import Workload, find_workload
 from idkit.iam.arn import account_of, principal_key, principal_kind, without_path
 from idkit.iam.document import statements

@@ -11,7 +11,11 @@ from msgspec.structs import replace
 
 from idkit.analysis.controllers.installed import lacks
 from idkit.analysis.evidence import Evidence
-from idkit.analysis.identity.hops import (
+from idkit.analysis.identity.environment import ROLE_ANNOTATION, STS_AUDIENCE
+from idkit.analysis.identity.identities import ContainerContext, next_template
+from idkit.analysis.identity.index import waiting_roles
+from idkit.analysis.identity.nodes import agent_installed
+from idkit.analysis.identity.walk import (
     ASSUME,
     EXTERNAL_ID,
     POD_SERVICE,
@@ -23,10 +27,6 @@ from idkit.analysis.identity.hops import (
     subject_of,
     web_identity_hop,
 )
-from idkit.analysis.identity.identities import ContainerContext, next_template
-from idkit.analysis.identity.index import waiting_roles
-from idkit.analysis.identity.nodes import agent_installed
-from idkit.analysis.identity.webhook import ROLE_ANNOTATION, STS_AUDIENCE
 from idkit.analysis.identity.who import calling_identity
 from idkit.analysis.identity.workloads import Workload, users_of
 from idkit.iam.context import Missing

@@ -12,12 +12,12 @@ from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.fixes.build import one_or_many
 from idkit.analysis.fixes.order import dropped, removes
 from idkit.analysis.fixes.words import say
+from idkit.analysis.identity.environment import ROLE_ANNOTATION
 from idkit.analysis.identity.identities import Credentials, next_identities, running_identities
 from idkit.analysis.identity.index import users_of_role
 from idkit.analysis.identity.reach import assumable_patterns, best_hop
 from idkit.analysis.identity.requests import identity_policies
 from idkit.analysis.identity.walk import from_identity
-from idkit.analysis.identity.webhook import ROLE_ANNOTATION
 from idkit.analysis.identity.workloads import Workload, find_workload, users_of, workloads_named
 from idkit.analysis.rules.escalation import check_gain
 from idkit.analysis.rules.hops import check_route

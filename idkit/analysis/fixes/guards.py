@@ -9,11 +9,10 @@ from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.apply import policy_of
 from idkit.analysis.fixes.build import editable, target_of
 from idkit.analysis.fixes.order import by_subject, dropped, merged, objects_of, removes, rolled_back, subjects
-from idkit.analysis.identity.hops import provider_arn, subject_of
+from idkit.analysis.identity.environment import AGENT_URI, ROLE, ROLE_ANNOTATION
 from idkit.analysis.identity.index import token_senders, users_of_role
 from idkit.analysis.identity.nodes import POD_ROLE, metadata_proxy, node_roles
-from idkit.analysis.identity.variables import AGENT_URI, ROLE
-from idkit.analysis.identity.webhook import ROLE_ANNOTATION
+from idkit.analysis.identity.walk import provider_arn, subject_of
 from idkit.analysis.identity.workloads import find_workload, users_of, workloads_named
 from idkit.iam.arn import principal_key
 from idkit.iam.document import allows_in, principals, statements, texts

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, get_args
 
 from msgspec.structs import replace
 
-from idkit.analysis.identity.webhook import ROLE_ANNOTATION
+from idkit.analysis.identity.environment import ROLE_ANNOTATION
 from idkit.iam.arn import principal_key
 from idkit.iam.document import Statement, allows_in, conditions, principals, statements, texts
 from idkit.model import changes as m

@@ -7,6 +7,25 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from idkit.analysis.evidence import Evidence, cached
+from idkit.analysis.identity.environment import (
+    AGENT_ADDRESS,
+    AGENT_ADDRESS_V6,
+    AGENT_TOKEN_FILE,
+    AGENT_URI,
+    INJECTIONS,
+    KEY_ID,
+    ROLE,
+    SECRET_KEY,
+    TOKEN_FILE,
+    RoleAssignment,
+    Variables,
+    admit,
+    assignment_of,
+    before_admission,
+    bypasses,
+    posix,
+    skipped_containers,
+)
 from idkit.analysis.identity.nodes import (
     POD_ROLE,
     NodeTraits,
@@ -16,27 +35,6 @@ from idkit.analysis.identity.nodes import (
     metadata_proxy,
     node_traits,
     reaches_imds,
-)
-from idkit.analysis.identity.variables import (
-    AGENT_TOKEN_FILE,
-    AGENT_URI,
-    KEY_ID,
-    ROLE,
-    SECRET_KEY,
-    TOKEN_FILE,
-    Variables,
-)
-from idkit.analysis.identity.webhook import (
-    AGENT_ADDRESS,
-    AGENT_ADDRESS_V6,
-    INJECTIONS,
-    RoleAssignment,
-    admit,
-    assignment_of,
-    before_admission,
-    bypasses,
-    posix,
-    skipped_containers,
 )
 from idkit.analysis.identity.workloads import Workload
 from idkit.model.aws import Association

@@ -10,12 +10,17 @@ from typing import NamedTuple
 from idkit.analysis.controllers import routes_with
 from idkit.analysis.controllers.route import setting_routes
 from idkit.analysis.evidence import Evidence, cached, index_of
-from idkit.analysis.identity.hops import ASSUME, POD_SERVICE, pod_identity_hops, provider_arn
+from idkit.analysis.identity.environment import ROLE_ANNOTATION, Variables, assignment_of
 from idkit.analysis.identity.identities import ContainerContext, next_identities, running_identities
 from idkit.analysis.identity.nodes import POD_ROLE, metadata_proxy, node_roles
-from idkit.analysis.identity.variables import Variables
-from idkit.analysis.identity.walk import CredentialPath, from_identity
-from idkit.analysis.identity.webhook import ROLE_ANNOTATION, assignment_of
+from idkit.analysis.identity.walk import (
+    ASSUME,
+    POD_SERVICE,
+    CredentialPath,
+    from_identity,
+    pod_identity_hops,
+    provider_arn,
+)
 from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload, users_of
 from idkit.iam.arn import account_of, name_of, principal_key
 from idkit.iam.document import conditions, principals, statements

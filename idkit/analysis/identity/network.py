@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from idkit.analysis.evidence import Evidence, cached
+from idkit.analysis.identity.environment import Variables
 from idkit.analysis.identity.identities import ContainerContext
 from idkit.analysis.identity.nodes import AGENT, containers_of, daemons, instance_id, node_kind, node_traits
-from idkit.analysis.identity.variables import Variables
 from idkit.analysis.identity.workloads import selects
 from idkit.iam.arn import parse_arn
 from idkit.iam.context import Context, Missing

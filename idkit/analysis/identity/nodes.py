@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from idkit.analysis.evidence import Evidence, cached, index_of
-from idkit.analysis.identity.variables import Variables
+from idkit.analysis.identity.environment import Variables
 from idkit.analysis.identity.workloads import FINISHED, selects_by_wildcard
 from idkit.iam.arn import account_of, is_role_arn
 from idkit.iam.logic import Tri, any_of

@@ -12,21 +12,24 @@ import msgspec
 
 from idkit.analysis.controllers import routes_with
 from idkit.analysis.evidence import Evidence, cached, of_each_principal
-from idkit.analysis.identity.hops import (
+from idkit.analysis.identity.environment import STS_AUDIENCE
+from idkit.analysis.identity.identities import ContainerContext, next_identities, running_identities
+from idkit.analysis.identity.nodes import SOME_INSTANCE, reaches_imds
+from idkit.analysis.identity.requests import AwsPrincipal, identity_policies, own_allows, request_context
+from idkit.analysis.identity.walk import (
     ASSUME,
     EXTERNAL_ID,
     WEB_IDENTITY,
     AssumeRole,
+    CredentialPath,
     Hop,
+    association_hops,
     assume_hop,
+    from_identity,
+    node_caller,
     provider_arn,
     web_identity_hop,
 )
-from idkit.analysis.identity.identities import ContainerContext, next_identities, running_identities
-from idkit.analysis.identity.nodes import SOME_INSTANCE, reaches_imds
-from idkit.analysis.identity.requests import AwsPrincipal, identity_policies, own_allows, request_context
-from idkit.analysis.identity.walk import CredentialPath, association_hops, from_identity, node_caller
-from idkit.analysis.identity.webhook import STS_AUDIENCE
 from idkit.analysis.identity.workloads import Workload
 from idkit.iam.arn import account_of, is_role_arn, principal_key
 from idkit.iam.context import Missing

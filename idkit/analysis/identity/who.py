@@ -11,12 +11,11 @@ from idkit.analysis.controllers.installed import recognise
 from idkit.analysis.controllers.keda import reads_kiam_annotations
 from idkit.analysis.controllers.route import role_settings
 from idkit.analysis.evidence import Evidence, cached
+from idkit.analysis.identity.environment import AGENT_TOKEN_FILE, AGENT_URI, KEY_ID, ROLE, ROLE_ANNOTATION, TOKEN_FILE
 from idkit.analysis.identity.identities import ContainerContext, main_identity, next_identities
 from idkit.analysis.identity.index import holders_of
 from idkit.analysis.identity.nodes import POD_ROLE, image_name, meant_for_node_role, role_key
 from idkit.analysis.identity.requests import is_handler
-from idkit.analysis.identity.variables import AGENT_TOKEN_FILE, AGENT_URI, KEY_ID, ROLE, TOKEN_FILE
-from idkit.analysis.identity.webhook import ROLE_ANNOTATION
 from idkit.analysis.identity.workloads import (
     Workload,
     all_workloads,

@@ -8,11 +8,10 @@ from idkit.analysis.controllers.keda import job_account
 from idkit.analysis.controllers.route import objects
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.fixes.build import annotate, edit_template, restart, restore_role
-from idkit.analysis.identity.hops import web_identity_hop
+from idkit.analysis.identity.environment import INJECTIONS, ROLE_ANNOTATION, STS_AUDIENCE, assignment_of, webhook_exists
 from idkit.analysis.identity.identities import ContainerContext, went_through_webhook
 from idkit.analysis.identity.index import admits, borrowed_for, former_role, waiting_roles
-from idkit.analysis.identity.walk import from_identity
-from idkit.analysis.identity.webhook import INJECTIONS, ROLE_ANNOTATION, STS_AUDIENCE, assignment_of, webhook_exists
+from idkit.analysis.identity.walk import from_identity, web_identity_hop
 from idkit.analysis.identity.who import is_node_agent
 from idkit.analysis.identity.workloads import Workload, hours_between, users_of
 from idkit.analysis.rules import phrase, report

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from idkit.analysis import techniques
 from idkit.analysis.evidence import Evidence, cached
-from idkit.analysis.identity.hops import subject_of, web_identity_hop
 from idkit.analysis.identity.nodes import node_traits
 from idkit.analysis.identity.reach import (
     RoleSearch,
@@ -19,7 +18,7 @@ from idkit.analysis.identity.reach import (
     starts_of,
 )
 from idkit.analysis.identity.requests import AwsPrincipal, named_caller, need_for, policies_of
-from idkit.analysis.identity.walk import CredentialPath
+from idkit.analysis.identity.walk import CredentialPath, subject_of, web_identity_hop
 from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload
 from idkit.analysis.rules import phrase, report
 from idkit.analysis.rules.trust import check_open_roles

@@ -8,10 +8,17 @@ from dataclasses import replace
 from idkit.analysis.controllers.route import ControllerPath
 from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.build import document, drop_variables, edit_template, new_role, statements_for
-from idkit.analysis.identity.hops import ASSUME, LONGEST_SESSION, TAG_SESSION, Hop, capability_hop, longest_session
 from idkit.analysis.identity.reach import best_hop
 from idkit.analysis.identity.requests import identity_policies
-from idkit.analysis.identity.walk import CredentialPath
+from idkit.analysis.identity.walk import (
+    ASSUME,
+    LONGEST_SESSION,
+    TAG_SESSION,
+    CredentialPath,
+    Hop,
+    capability_hop,
+    longest_session,
+)
 from idkit.analysis.rules import phrase, report
 from idkit.analysis.rules.injection import check_fallback
 from idkit.analysis.rules.network import check_way

@@ -4,6 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from idkit.analysis.controllers.installed import lacks
 from idkit.analysis.fixes.build import annotate, drop_variables, edit_template, editable, give_role, template_variable
+from idkit.analysis.identity.environment import (
+    AGENT_AUDIENCE,
+    INJECTIONS,
+    KEY_ID,
+    ROLE,
+    SECRET_KEY,
+    SKIP_LABEL,
+    TOKEN_FILE,
+    bypasses,
+    webhook_exists,
+)
 from idkit.analysis.identity.identities import ContainerContext
 from idkit.analysis.identity.nodes import (
     ALLOWED_ROLES,
@@ -15,8 +26,6 @@ from idkit.analysis.identity.nodes import (
     role_key,
 )
 from idkit.analysis.identity.requests import identity_policies
-from idkit.analysis.identity.variables import KEY_ID, ROLE, SECRET_KEY, TOKEN_FILE
-from idkit.analysis.identity.webhook import AGENT_AUDIENCE, INJECTIONS, SKIP_LABEL, bypasses, webhook_exists
 from idkit.analysis.identity.who import stray_annotation
 from idkit.analysis.rules import phrase, report
 from idkit.analysis.rules.unread import unread

@@ -10,10 +10,9 @@ from idkit.analysis.controllers.others import classes_in_use
 from idkit.analysis.controllers.route import objects
 from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.build import add_trust, grant_statements
-from idkit.analysis.identity.hops import ASSUME, TAG_SESSION
 from idkit.analysis.identity.nodes import class_role, node_traits
 from idkit.analysis.identity.requests import Action, Call, make_call, need_for, policies_of
-from idkit.analysis.identity.walk import node_caller
+from idkit.analysis.identity.walk import ASSUME, TAG_SESSION, node_caller
 from idkit.analysis.needs import auto_mode_needs
 from idkit.analysis.rules import report
 from idkit.analysis.rules.access import check_authentication, node_types

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.fixes.words import SOURCES
-from idkit.analysis.identity.hops import WEB_IDENTITY
 from idkit.analysis.identity.identities import ContainerContext
 from idkit.analysis.identity.network import (
     FACTS,
@@ -24,7 +23,7 @@ from idkit.analysis.identity.network import (
 )
 from idkit.analysis.identity.nodes import instance_id
 from idkit.analysis.identity.requests import request_context
-from idkit.analysis.identity.walk import node_caller
+from idkit.analysis.identity.walk import WEB_IDENTITY, node_caller
 from idkit.analysis.rules import phrase, report
 from idkit.analysis.rules.permissions import FindingSubject, check_obstacle
 from idkit.iam.arn import account_of, name_of, parse_arn, repository_arn

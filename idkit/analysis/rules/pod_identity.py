@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.fixes.build import annotate, edit_template, grant, restart_users, target_of, template_variable
 from idkit.analysis.identity.egress import blockage, inside
+from idkit.analysis.identity.environment import AGENT_ADDRESS, AGENT_ADDRESS_V6, AGENT_URI
 from idkit.analysis.identity.identities import ContainerContext, running_identities
 from idkit.analysis.identity.nodes import AGENT, SYSTEM, agent_installed
 from idkit.analysis.identity.requests import Action, make_call
-from idkit.analysis.identity.variables import AGENT_URI
 from idkit.analysis.identity.walk import node_caller
-from idkit.analysis.identity.webhook import AGENT_ADDRESS, AGENT_ADDRESS_V6
 from idkit.analysis.rules import report
 from idkit.analysis.rules.unread import unread
 from idkit.iam.evaluate import Decision

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from idkit.analysis.access import authentication_of
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.fixes.build import annotate, restart_users
-from idkit.analysis.identity.hops import Hop
+from idkit.analysis.identity.environment import assignment_of
 from idkit.analysis.identity.identities import API_AUDIENCE
 from idkit.analysis.identity.requests import AwsPrincipal, identity_policies
-from idkit.analysis.identity.webhook import assignment_of
+from idkit.analysis.identity.walk import Hop
 from idkit.analysis.rules import report
 from idkit.analysis.rules.permissions import FindingSubject
 from idkit.iam.arn import account_of, is_role_arn, name_of, partition_of, principal_key

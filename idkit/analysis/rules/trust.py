@@ -8,11 +8,11 @@ from dataclasses import replace
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.fixes.build import add_trust, assume_statement, one_or_many, replace_trust, statements_for
 from idkit.analysis.fixes.order import subjects
-from idkit.analysis.identity.hops import ASSUME, EXTERNAL_ID, Hop, provider_arn, subject_of, web_identity_hop
+from idkit.analysis.identity.environment import STS_AUDIENCE
 from idkit.analysis.identity.index import token_senders
 from idkit.analysis.identity.reach import audiences_of, roles_by_subject
 from idkit.analysis.identity.requests import is_handler
-from idkit.analysis.identity.webhook import STS_AUDIENCE
+from idkit.analysis.identity.walk import ASSUME, EXTERNAL_ID, Hop, provider_arn, subject_of, web_identity_hop
 from idkit.analysis.rules import phrase, report
 from idkit.analysis.rules.permissions import (
     FindingSubject,

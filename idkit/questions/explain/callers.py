@@ -8,13 +8,12 @@ from idkit.analysis.controllers import object_routes, routes_with
 from idkit.analysis.controllers.installed import installations, recognise
 from idkit.analysis.controllers.route import ControllerPath, setting_routes
 from idkit.analysis.evidence import Evidence, cached
-from idkit.analysis.identity.hops import AssumeRole
+from idkit.analysis.identity.environment import AGENT_URI
 from idkit.analysis.identity.identities import ContainerContext, current_identities, main_identity, next_identities
 from idkit.analysis.identity.index import holders_of, up_to, users_of_role
 from idkit.analysis.identity.nodes import SYSTEM, instance_id, meant_for_node_role, node_roles
 from idkit.analysis.identity.requests import Action
-from idkit.analysis.identity.variables import AGENT_URI
-from idkit.analysis.identity.walk import CredentialPath, from_identity, from_principal
+from idkit.analysis.identity.walk import AssumeRole, CredentialPath, from_identity, from_principal
 from idkit.analysis.identity.who import Selection, calling_identity, pods_named, resolve, wants_aws, who_is
 from idkit.analysis.identity.workloads import Workload, all_workloads
 from idkit.analysis.needs import needs_of

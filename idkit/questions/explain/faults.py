@@ -6,12 +6,11 @@ from itertools import islice
 
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.fixes.build import restart
-from idkit.analysis.identity.hops import AssumeRole
+from idkit.analysis.identity.environment import assignment_of
 from idkit.analysis.identity.identities import ContainerContext, running_identities, went_through_webhook
 from idkit.analysis.identity.index import trusted_accounts
 from idkit.analysis.identity.nodes import daemons, reaches_imds
-from idkit.analysis.identity.walk import CredentialPath, from_identity, from_principal, from_token
-from idkit.analysis.identity.webhook import assignment_of
+from idkit.analysis.identity.walk import AssumeRole, CredentialPath, from_identity, from_principal, from_token
 from idkit.analysis.identity.who import calling_identity, wants_aws
 from idkit.analysis.identity.workloads import hours_between, logs_of
 from idkit.analysis.rules import phrase, report

@@ -7,10 +7,9 @@ from itertools import islice
 
 from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.build import POLICY_NAME, allow_statement
-from idkit.analysis.identity.hops import SET_SOURCE_IDENTITY, TAG_SESSION, AssumeRole
 from idkit.analysis.identity.network import way_of_call
 from idkit.analysis.identity.requests import Action, Call
-from idkit.analysis.identity.walk import CredentialPath
+from idkit.analysis.identity.walk import SET_SOURCE_IDENTITY, TAG_SESSION, AssumeRole, CredentialPath
 from idkit.analysis.identity.workloads import all_workloads
 from idkit.analysis.needs import needs_of
 from idkit.analysis.resources import ResourceUse, is_resource, named_by, verdict_on

@@ -21,10 +21,10 @@ from idkit.analysis.fixes.build import (
     trust_pod_identity,
 )
 from idkit.analysis.fixes.order import merged
-from idkit.analysis.identity.hops import POD_SERVICE, pod_identity_hops
+from idkit.analysis.identity.environment import INJECTIONS
 from idkit.analysis.identity.nodes import AGENT, agent_installed
 from idkit.analysis.identity.requests import identity_policies
-from idkit.analysis.identity.webhook import INJECTIONS
+from idkit.analysis.identity.walk import POD_SERVICE, pod_identity_hops
 from idkit.analysis.identity.workloads import Workload, users_of
 from idkit.analysis.rules.trust import deleted_ids
 from idkit.iam.arn import account_of, name_of, principal_key, without_path

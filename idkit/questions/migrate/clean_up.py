@@ -7,10 +7,10 @@ from idkit.analysis.controllers.installed import image_shortfall, recognitions
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.fixes.build import annotate, edit_template, one_or_many, set_trust
 from idkit.analysis.fixes.order import ordered, with_values
-from idkit.analysis.identity.hops import provider_arn, subject_of
 from idkit.analysis.identity.identities import next_identities, running_identities
 from idkit.analysis.identity.index import uses_of
 from idkit.analysis.identity.nodes import metadata_proxy, role_key
+from idkit.analysis.identity.walk import provider_arn, subject_of
 from idkit.analysis.identity.who import resolve
 from idkit.analysis.identity.workloads import users_of
 from idkit.analysis.rules.unread import EVIDENCE_MISSING

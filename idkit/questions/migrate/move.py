@@ -12,12 +12,11 @@ from idkit.analysis.fixes.build import grant, target_of
 from idkit.analysis.fixes.effects import TRUST_QUOTA, same_workload
 from idkit.analysis.fixes.order import ordered, subject
 from idkit.analysis.fixes.trial import converge
-from idkit.analysis.identity.hops import ASSUME, TAG_SESSION, AssumeRole, Hop
 from idkit.analysis.identity.identities import main_identity, next_identities
 from idkit.analysis.identity.network import WAY_OUT
 from idkit.analysis.identity.reach import assumable_patterns, may_go_on, reachable, unlisted
 from idkit.analysis.identity.requests import Action, make_call, named_caller
-from idkit.analysis.identity.walk import CredentialPath, from_identity
+from idkit.analysis.identity.walk import ASSUME, TAG_SESSION, AssumeRole, CredentialPath, Hop, from_identity
 from idkit.analysis.identity.workloads import Workload
 from idkit.analysis.rules.hops import check_walk
 from idkit.analysis.rules.injection import HALF_SET, TOKEN_WRONG

@@ -7,11 +7,10 @@ from collections.abc import Collection, Iterator, Sequence
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.fixes.build import document
 from idkit.analysis.fixes.effects import NodeRight, application_rights, facts
-from idkit.analysis.identity.hops import ASSUME
 from idkit.analysis.identity.identities import running_identities
 from idkit.analysis.identity.nodes import meant_for_node_role
 from idkit.analysis.identity.requests import identity_policies
-from idkit.analysis.identity.walk import node_caller
+from idkit.analysis.identity.walk import ASSUME, node_caller
 from idkit.analysis.identity.workloads import all_workloads
 from idkit.analysis.resources import calls_on, resources_of
 from idkit.iam.arn import name_of, parse_arn, principal_key, without_path

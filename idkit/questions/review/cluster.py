@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from idkit.analysis.identity.environment import ROLE_ANNOTATION
 from idkit.analysis.identity.nodes import AGENT
-from idkit.analysis.identity.webhook import ROLE_ANNOTATION
 from idkit.analysis.identity.workloads import users_of
 from idkit.model import allowlist, aws, kube
 from idkit.model.addons import CATALOG, candidates

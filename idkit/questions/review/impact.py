@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from idkit.analysis.controllers import routes_with
 from idkit.analysis.controllers.route import setting_routes, subject_of
 from idkit.analysis.evidence import Evidence, cached
-from idkit.analysis.identity.hops import POD_SERVICE
+from idkit.analysis.identity.environment import identity_webhook
 from idkit.analysis.identity.identities import ContainerContext, next_identities
 from idkit.analysis.identity.nodes import AGENT
-from idkit.analysis.identity.walk import CredentialPath, from_identity
-from idkit.analysis.identity.webhook import identity_webhook
+from idkit.analysis.identity.walk import POD_SERVICE, CredentialPath, from_identity
 from idkit.analysis.identity.who import wants_aws
 from idkit.analysis.identity.workloads import Workload, all_workloads, workloads_named
 from idkit.analysis.rules import phrase, report

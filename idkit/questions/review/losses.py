@@ -8,12 +8,11 @@ from itertools import takewhile
 from idkit.analysis.access import Operation, authentication_of, authorize
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.identity.egress import blockage
-from idkit.analysis.identity.hops import ASSUME
 from idkit.analysis.identity.identities import ContainerContext, main_identity, next_identities
 from idkit.analysis.identity.nodes import image_name
 from idkit.analysis.identity.reach import best_hop
 from idkit.analysis.identity.requests import named_caller
-from idkit.analysis.identity.walk import CredentialPath, from_identity, from_principal
+from idkit.analysis.identity.walk import ASSUME, CredentialPath, from_identity, from_principal
 from idkit.analysis.identity.who import calling_identity, wants_aws
 from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload, workloads_in, workloads_named
 from idkit.analysis.resources import OWN_ROLE

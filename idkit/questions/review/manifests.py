@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from idkit.analysis.evidence import Evidence, cached
+from idkit.analysis.identity.environment import ROLE_ANNOTATION, identity_webhook
 from idkit.analysis.identity.nodes import image_name
-from idkit.analysis.identity.webhook import ROLE_ANNOTATION, identity_webhook
 from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload, users_of, workloads_in
 from idkit.model import kube
 from idkit.model.addons import is_add_on

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from itertools import product
 
-from idkit.analysis.identity.hops import ASSUME, WEB_IDENTITY
 from idkit.analysis.identity.identities import ContainerContext
 from idkit.analysis.identity.reach import RoleSearch, may_go_on, paths_from, starts_of
 from idkit.analysis.identity.requests import Action, AwsPrincipal, identity_policies, make_call
-from idkit.analysis.identity.walk import CredentialPath
+from idkit.analysis.identity.walk import ASSUME, WEB_IDENTITY, CredentialPath
 from idkit.analysis.identity.who import is_node_agent, wants_aws
 from idkit.analysis.identity.workloads import Workload, find_workload
 from idkit.analysis.resources import OWN_ROLE, access_to, is_resource, named_by

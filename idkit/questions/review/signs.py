@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from idkit.analysis.evidence import Evidence, cached
+from idkit.analysis.identity.environment import ROLE_ANNOTATION
 from idkit.analysis.identity.index import users_of_role, uses_of
 from idkit.analysis.identity.nodes import node_roles
 from idkit.analysis.identity.requests import Action, own_allows
 from idkit.analysis.identity.walk import from_identity
-from idkit.analysis.identity.webhook import ROLE_ANNOTATION
 from idkit.analysis.identity.who import calling_identity, wants_aws
 from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload, workloads_in
 from idkit.iam.arn import name_of, parse_arn, principal_key

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from idkit.analysis.fixes.guards import serves_associations, users
 from idkit.analysis.fixes.order import merged, removes, subject
 from idkit.analysis.fixes.words import SOURCES, describe, ownership_notes, thing
-from idkit.analysis.identity.hops import POD_SERVICE, subject_of
+from idkit.analysis.identity.walk import POD_SERVICE, subject_of
 from idkit.iam.arn import account_of, name_of, principal_key
 from idkit.iam.document import principals, statements
 from idkit.model import changes as m

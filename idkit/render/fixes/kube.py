@@ -8,7 +8,7 @@ import yaml
 
 from idkit.analysis.fixes.apply import apply
 from idkit.analysis.fixes.order import merged, subject
-from idkit.analysis.identity.webhook import AGENT_ADDRESS, AGENT_ADDRESS_V6
+from idkit.analysis.identity.environment import AGENT_ADDRESS, AGENT_ADDRESS_V6
 from idkit.iam.arn import principal_kind
 from idkit.model import changes as m
 from idkit.model.kube import Env, Flag, Mapping

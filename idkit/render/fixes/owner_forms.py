@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from idkit.analysis.fixes.order import manager_of, merged
 from idkit.analysis.fixes.words import thing
-from idkit.analysis.identity.webhook import ROLE_ANNOTATION
+from idkit.analysis.identity.environment import ROLE_ANNOTATION
 from idkit.model import changes as m
 from idkit.model.addons import chart_values, other_value
 from idkit.model.allowlist import BEFORE_MIGRATION

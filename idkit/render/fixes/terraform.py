@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from idkit.analysis.fixes.order import dropped, merged, subjects
 from idkit.analysis.fixes.words import describe
-from idkit.analysis.identity.hops import WEB_IDENTITY
+from idkit.analysis.identity.environment import STS_AUDIENCE
 from idkit.analysis.identity.nodes import AGENT
-from idkit.analysis.identity.webhook import STS_AUDIENCE
+from idkit.analysis.identity.walk import WEB_IDENTITY
 from idkit.iam.arn import name_of, principal_key, principal_kind
 from idkit.iam.document import Statement, conditions, named_in, principals, statements, texts
 from idkit.model import changes as m
