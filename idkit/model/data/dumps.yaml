@@ -1,5 +1,9 @@
 # What stands in dumps beside the documents themselves. idkit/sources/dumps applies these patterns.
 
+# A folder's own entry in an archive, and what file managers, editors and version control leave. A checkpoint would
+# pass for a second dump.
+litter: '(?:^|/)(?:__MACOSX/|\.(?!\.?/)[^/]*/|(?:\._[^/]*|\.DS_Store|Thumbs\.db|desktop\.ini|)$)'
+
 # What a terminal's transcript holds.
 colour: '\x1b\[[0-9;]*m'  # also from jq -C
 error: '(?:[Ee]rror|aws|bash|zsh|sh):[ ]'  # it would pass for a YAML key

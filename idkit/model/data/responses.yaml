@@ -27,7 +27,8 @@ addons:
   read: addons
   record: Addon
   collection: addons
-  bare: name
+  bare: true
+  fields: {text: {name: name}}
   only_listed: true
 
 addon:
@@ -63,7 +64,7 @@ capability:
     required: {name: capabilityName, role: roleArn}
     text: {type: type}
 
-nodegroups: {of_cluster: true, names: nodegroups, collection: nodegroups}
+nodegroups: {of_cluster: true, bare: true, names: nodegroups, collection: nodegroups}
 
 nodegroup:
   inner: nodegroupName
@@ -76,7 +77,7 @@ nodegroup:
     required: {name: nodegroupName}
     text: {role: nodeRole}
 
-fargateProfileNames: {of_cluster: true, names: fargate-profiles, collection: fargate_profiles}
+fargateProfileNames: {of_cluster: true, bare: true, names: fargate-profiles, collection: fargate_profiles}
 
 fargateProfile:
   inner: fargateProfileName
@@ -132,7 +133,8 @@ accessEntries:
   record: AccessEntry
   collection: access_entries
   key: "{principal}"
-  bare: principal
+  bare: true
+  fields: {text: {principal: name}}
   only_listed: true
 
 accessEntry:
@@ -152,7 +154,7 @@ accessEntry:
     time: {created: createdAt}
     manager: {manager: tags}
 
-associatedAccessPolicies: {of_cluster: true, parser: access-policies, bears_on: [access-entry]}
+associatedAccessPolicies: {of_cluster: true, whole: true, parser: access-policies, bears_on: [access-entry]}
 
 Reservations:
   arn: Instances.IamInstanceProfile.Arn
@@ -229,7 +231,7 @@ SecurityGroups:
     text: {vpc: VpcId}
     https-peers: {inbound: IpPermissions, outbound: IpPermissionsEgress}
 
-SecurityGroupRules: {of_cluster: true, read: security-groups, parser: group-rules, bears_on: [security-groups]}
+SecurityGroupRules: {of_cluster: true, read: security-groups, parser: group-rule, bears_on: [security-groups]}
 
 AutoScalingGroups:
   arn: AutoScalingGroupARN
@@ -241,16 +243,49 @@ AutoScalingGroups:
     required: {arn: AutoScalingGroupARN}
     tags: {tags: Tags}
 
-RoleDetailList: {arn: Arn, parser: details, bears_on: &iam [iam-roles, principal, permissions, policy]}
-UserDetailList: {arn: Arn, parser: details, bears_on: *iam}
-GroupDetailList: {arn: Arn, parser: details, bears_on: *iam}
-Policies: {arn: Arn, parser: details, bears_on: *iam}
-Role: {inner: Arn, arn: Arn, parser: role, bears_on: *iam}
-User: {inner: Arn, arn: Arn, parser: user, bears_on: *iam}
+# Get… and the authorization details each leave out something that the other tells.
+User: &principal
+  inner: Arn
+  arn: Arn
+  bears_on: &iam [iam-roles, principal, permissions, policy]
+  record: Principal
+  collection: principals
+  amends: true
+  fields: &of-principal
+    arn: {arn: Arn}
+    text: {id: RoleId UserId GroupId, boundary: PermissionsBoundary.PermissionsBoundaryArn}
+    tags: {tags: Tags}
+    number: {max_session: MaxSessionDuration}
+    time: {created: CreateDate, last_used: RoleLastUsed.LastUsedDate}
+    role-manager: {manager: Tags}
+
+Role:
+  <<: *principal
+  fields: {<<: *of-principal, trust: {trust: AssumeRolePolicyDocument}}
+
+GroupDetailList: &details
+  <<: *principal
+  inner: ""
+  fields: &of-details
+    <<: *of-principal
+    inline: {inline: RolePolicyList UserPolicyList GroupPolicyList}
+    attached: {attached: AttachedManagedPolicies}
+    texts: {groups: GroupList}
+
+UserDetailList: {<<: *details, read: iam-users}
+
+RoleDetailList:
+  <<: *details
+  read: iam-roles
+  parser: profiles-of-role
+  fields: {<<: *of-details, trust: {trust: AssumeRolePolicyDocument}}
+
+Policies: {arn: Arn, parser: managed-policy, bears_on: *iam}
 InstanceProfile: {inner: Arn, arn: Arn, parser: instance-profile, bears_on: [instance-profile]}
 
 OpenIDConnectProviderList:
   arn: Arn
+  read: providers
   record: Provider
   collection: providers
   key: "{arn}"
@@ -258,7 +293,7 @@ OpenIDConnectProviderList:
   fields:
     arn: {arn: Arn}
 
-ClientIDList: {parser: provider}
+ClientIDList: {whole: true, parser: provider}
 Policy: {inner: PolicySummary, parser: guardrail, bears_on: [guardrails, resource]}
 
 # These mark no response, and only tell what a broken file was.
@@ -268,6 +303,7 @@ Url: {bears_on: [provider]}
 # s3api get-bucket-policy, dynamodb and secretsmanager get-resource-policy, lambda get-policy, kms get-key-policy,
 # sqs get-queue-attributes and sns get-topic-attributes. No one field marks them all.
 resource-policy:
+  whole: true
   parser: resource-policy
   policy_at: [Policy, ResourcePolicy, Attributes.Policy]
   resource_at: [ARN, Attributes.QueueArn, Attributes.TopicArn]

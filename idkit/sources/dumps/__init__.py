@@ -2,30 +2,33 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from itertools import count
 from pathlib import Path
 from posixpath import basename, dirname
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from idkit.exceptions import IdkitError
 from idkit.model import store
 from idkit.model.failures import LoggedError
+from idkit.model.io import Allowance
 from idkit.model.kube import Bill
 from idkit.model.reads import LISTINGS
-from idkit.model.snapshot import Declarations, Incident, Origin, Read, Snapshot
+from idkit.model.snapshot import Declarations, Incident, Origin, Snapshot
 from idkit.model.text import joined
-from idkit.sources.dumps.accounts import DumpedAccounts, Response, described, is_inside, is_response, reads_of
+from idkit.sources.dumps.accounts import DumpedAccounts, Response, described, is_response, reads_of
 from idkit.sources.dumps.bills import bill_in, is_bill, with_bills
-from idkit.sources.dumps.cluster_objects import ClusterObjects, without_logs
-from idkit.sources.dumps.copies import disputes, withdraw_from_aws
-from idkit.sources.dumps.files import File, files_of, printable
+from idkit.sources.dumps.cluster_objects import ELSEWHERE, ClusterObjects, Notes, is_inside, without_logs
+from idkit.sources.dumps.copies import settle_copies
+from idkit.sources.dumps.files import FORMS, File, Stray, documents, files_of, printable
 from idkit.sources.dumps.state import Held, held_in, is_state, with_managers
-from idkit.sources.dumps.text import FORMS, Stray, documents
 from idkit.sources.failures import FailureIntake, with_pasted
-from idkit.sources.parse import Malformed, kind_of, schemas
+from idkit.sources.parse import Malformed, schemas
 from idkit.version import __version__
 
 _UNKNOWN = "it is not the JSON or YAML output of a kubectl or AWS command that idkit reads"
@@ -37,13 +40,7 @@ def load_path(path: str | os.PathLike[str], declarations: Declarations | None = 
     if not os.fspath(path) or "\0" in os.fspath(path):
         raise IdkitError(f"There is no file or folder {os.fspath(path)!r}.")
     where = Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises for an unknown user
-    piped: list[bytes] = []
-
-    def fill(dump: _Dump) -> None:
-        for file in files_of(where, piped):
-            dump.read(file)
-
-    dump = _of_one_cluster(fill, declarations)
+    dump = _of_one_cluster(files_of(where), declarations)
     snapshot = dump.finish(Origin(label=printable(where.resolve().name if where.name in ("", "..") else where.name)))
     if not _is_empty(snapshot):
         left_out = dict.fromkeys(dump.saved, "it holds evidence that idkit saved earlier; open it by itself")
@@ -64,22 +61,22 @@ def from_objects(
     declarations: Declarations | None = None,
 ) -> Snapshot:
     """Load each object as a file of its folder; "" is the top one. Empty fields of `origin` are filled in."""
-    folders = {folder: list(objects) for folder, objects in objects_by_folder.items()}
-
-    def fill(dump: _Dump) -> None:
-        for folder, objects in folders.items():
-            for position, obj in enumerate(objects, 1):
-                dump.take_file(f"{folder}/object {position}".lstrip("/"), [obj])
-
-    return _of_one_cluster(fill, declarations).finish(origin)
+    files = [
+        _as_file(f"{folder}/object {position}".lstrip("/"), obj)
+        for folder, objects in objects_by_folder.items()
+        for position, obj in enumerate(objects, 1)
+    ]
+    return _of_one_cluster(files, declarations).finish(origin)
 
 
-def _of_one_cluster(fill: Callable[["_Dump"], None], declarations: Declarations | None) -> "_Dump":
+def _as_file(name: str, obj: object) -> File:
+    return File(name, lambda _: msgspec.json.encode(obj))
+
+
+def _of_one_cluster(files: list[File], declarations: Declarations | None) -> "_Dump":
     """Read the files, and again without the folders of other clusters, which only all of them together show."""
-    fill(dump := _Dump(declarations))
-    if foreign := dump.foreign_folders():
-        fill(dump := _Dump(declarations, foreign))
-    return dump
+    dump = _Dump(files, declarations)
+    return _Dump(files, declarations, foreign) if (foreign := dump.foreign_folders()) else dump
 
 
 def _some(reasons: Iterable[str]) -> str:
@@ -103,64 +100,57 @@ class _Outline(msgspec.Struct):
 
 
 class _Dump:
-    def __init__(self, declarations: Declarations | None, foreign: Collection[str] = ()) -> None:
-        self._foreign = foreign  # the folders of other clusters
+    """What the files hold, but for the cluster's objects and outputs in the `foreign` folders."""
+
+    def __init__(self, files: list[File], declarations: Declarations | None, foreign: Collection[str] = ()) -> None:
         self.saved: dict[str, Snapshot] = {}
+        self._foreign = foreign
         self._parser = FailureIntake(declarations=declarations)
-        self._objects = ClusterObjects(self._parser)
+        self._notes: Notes = defaultdict(list)
+        self._objects = ClusterObjects(self._parser, self._notes)
         self._responses: list[Response] = []
         self._state: list[Held] = []
         self._bills: list[Bill] = []
         self._histories = count()
-        self._notes: dict[str, list[str]] = {}
-        self._loose: set[str] = set()  # the kinds that the current file holds outside any List
-        self._text = ""  # of the current file
         self._damaged: dict[str, str] = {}
+        allowance = Allowance()
+        for file in files:
+            self._take_file(file.name, partial(file.read, allowance))
 
-    def _note(self, file: str, why: str) -> None:
-        self._notes.setdefault(file, []).append(why)
-
-    def read(self, file: File) -> None:
-        try:
-            found = self._documents(file)
-        except IdkitError as error:
-            self._note(file.name, str(error))
-        else:
-            if found is not None:
-                self.take_file(file.name, found)
-
-    def _documents(self, file: File) -> Iterable[Any] | None:
-        """Return a file's documents, or None for a file of nothing but logs."""
-        self._text, data = "", file.read()
-        is_log = FORMS["log_file"].search(file.name)
-        if not is_log and (outline := _outlined(data)) and outline["format"] != store.FORMAT:
-            return [outline]  # the largest files are Lists, and never need to be text
-        _refuse_shared_page(text := data.decode())
-        del data
-        rest = text if self._is_foreign(dirname(file.name)) else without_logs(self._parser, file.name, text)
-        self._text = rest or ""
-        return None if rest is None else documents(rest)
-
-    def take_file(self, file: str, found: Iterable[Any]) -> None:
-        self._loose, self._parser.file = set(), file
+    def _take_file(self, file: str, read: Callable[[], bytes]) -> None:
+        self._parser.file = file
         if listing := LISTINGS.get(basename(file).partition("-errors.")[0]) if "-errors." in file else None:
             self._objects.doubt([listing.kind], f"{file} says that the listing failed")  # in a troubleshoot.sh bundle
-        used = []
+        text: str | None = ""
+        used: list[bool | None] = []
         try:
-            for each in found:
-                used.append(self._take(file, each))
+            data = read()
+            outline = None if FORMS["log_file"].search(file) else _outlined(data)
+            if outline and outline["format"] != store.FORMAT:
+                used.append(self._take(file, outline))  # the largest files are Lists, and never need to be text
+            else:
+                _refuse_shared_page(whole := data.decode())
+                del data
+                text = whole if is_inside(dirname(file), self._foreign) else without_logs(self._parser, file, whole)
+                if text is None:
+                    return
+                for each in documents(text):
+                    used.append(self._take(file, each))
         except IdkitError as error:
-            self._note(file, str(error).rstrip("."))
+            self._notes[file].append(why := str(error).rstrip("."))
             if not isinstance(error, Stray):
-                why = f"`{file}` can't be read in full: {str(error).rstrip('.')}."
-                self._objects.doubt(kinds := {*self._loose, *FORMS["kind"].findall(self._text)}, why)
-                reads = ["aws-auth"] if "ConfigMap" in kinds else []
-                reads += (what for key in FORMS["top_key"].findall(self._text) for what in reads_of(key))
-                self._damaged |= dict.fromkeys(reads, why)
+                self._doubt_all_in(text or "", f"`{file}` can't be read in full: {why}.")
         if any(used) and False in used:
-            self._note(file, f"{used.count(False):,} of its {len(used):,} documents can't be recognised")
+            self._notes[file].append(f"{used.count(False):,} of its {len(used):,} documents can't be recognised")
         elif not any(used) and file not in self._notes:
-            self._note(file, _UNKNOWN if False in used else "it holds no object of a kind that idkit reads")
+            self._notes[file].append(_UNKNOWN if False in used else "it holds no object of a kind that idkit reads")
+
+    def _doubt_all_in(self, text: str, why: str) -> None:
+        """Note the reads that a broken file may have been part of."""
+        self._objects.doubt(kinds := set(FORMS["kind"].findall(text)), why)
+        reads = ["aws-auth"] if "ConfigMap" in kinds else []
+        reads += (what for key in FORMS["top_key"].findall(text) for what in reads_of(key))
+        self._damaged |= dict.fromkeys(reads, why)
 
     def _take(self, file: str, found: Any, *, nested: bool = False) -> bool | None:
         """Take a document. Return True if it was used, None if it is known but of no use, False if it is unknown."""
@@ -187,76 +177,38 @@ class _Dump:
             self._responses.append(Response(file, dirname(file), body))
         if "cells" in body and "nbformat" in body:
             self.saved[file] = evidence_of(body)
-        elif isinstance(body.get("items"), list) and (body.get("kind") or body.get("apiVersion")):
-            return self._take_list(file, body)
-        elif body.get("kind") == "Status" and body.get("apiVersion"):
-            raise Malformed("it holds an error of the API server")
-        elif body.get("kind") and (body.get("apiVersion") or body.get("metadata")):
-            kinds = self._take_objects(file, [found])
-            self._loose |= kinds
-            return bool(kinds) or None
-        else:
+            return True
+        is_list = isinstance(body.get("items"), list) and (body.get("kind") or body.get("apiVersion"))
+        if not (is_list or (body.get("kind") and (body.get("apiVersion") or body.get("metadata")))):
             return from_aws
-        return True
-
-    def _take_list(self, file: str, body: Mapping[str, Any]) -> bool | None:
-        kind, items, meta = body.get("kind"), body["items"], body.get("metadata")
-        why = ""
-        if kind == "ReplicationControllerList":  # which only `cluster-info dump` prints, even where there are none
-            self._objects.by_namespace.add(file)
-        if not kind:  # kubectl's YAML names the kind last
-            items, why = items[:-1], "it is cut short"
-        elif isinstance(meta, dict) and meta.get("continue"):
-            why = "it holds only one page of a listing"
-        kinds = self._take_objects(file, items, _item_kind(body))
-        if why:
-            self._note(file, why)
-            self._objects.doubt(kinds, f"{file} holds only a part of the listing")
-        return bool(kinds) or not items or None
-
-    def _take_objects(self, file: str, objects: list[Any], kind: str = "") -> set[str]:
-        if self._is_foreign(dirname(file)):
-            self._note(file, "it is about another cluster")
-            return set()
-        kinds, problems = self._objects.take(objects, file, kind)
-        for problem in problems:
-            self._note(file, f"left out {problem}")
-        return kinds
-
-    def _is_foreign(self, folder: str) -> bool:
-        return any(is_inside(folder, outer) for outer in self._foreign)
-
-    def _accounts(self) -> DumpedAccounts:
-        foreign = {response.folder for response in self._responses if self._is_foreign(response.folder)}
-        return DumpedAccounts(self._responses, self._note, foreign)
+        if not is_list and body["kind"] == "Status":
+            raise Malformed("it holds an error of the API server")
+        if is_inside(dirname(file), self._foreign):
+            self._notes[file].append(ELSEWHERE)
+            return None
+        return self._objects.take_list(file, body) if is_list else bool(self._objects.take(file, [found])) or None
 
     def foreign_folders(self) -> set[str]:
         """Return the folders that hold another cluster's Kubernetes objects."""
-        folders = set(map(dirname, self._objects.files))
-        self._foreign = self._objects.foreign_folders()
-        by_outputs = self._accounts().foreign_folders()
-        return {*self._foreign, *(outer for outer in by_outputs if any(is_inside(f, outer) for f in folders))}
+        by_objects, folders = self._objects.foreign_folders(), set(map(dirname, self._objects.files))
+        by_outputs = DumpedAccounts(self._responses, by_objects).foreign_folders()
+        return by_objects | {outer for outer in by_outputs if any(is_inside(each, [outer]) for each in folders)}
 
     def finish(self, origin: Origin) -> Snapshot:
-        parser = self._parser
-        for dispute in disputes(parser):
-            self._objects.withdraw(dispute)
+        parser, accounts = self._parser, DumpedAccounts(self._responses, self._foreign)
+        accounts.take(parser, self._notes)
+        for kind, why in settle_copies(parser):
+            self._objects.doubt([kind], why)
         self._objects.mark_reads()
-        parser.copies.clear()
-        accounts = self._accounts()
-        accounts.take(parser)
-        for dispute in disputes(parser):
-            withdraw_from_aws(parser, dispute)
         for need in described(parser.snapshot()):
-            parser.mark(need, parser.get("reads", need.key) or Read())
-        snapshot, cluster = self._parser.snapshot(), accounts.cluster
+            parser.mark(need, parser.get("reads", need.key))
+        snapshot = parser.snapshot()
         regions = {node.labels.get("topology.kubernetes.io/region", "") for node in snapshot.nodes.values()} - {""}
         top = min(map(dirname, self._objects.files), default="")
-        name, account, region = cluster or ("", accounts.account_of(top), min(regions, default=""))
+        name, account, region = accounts.cluster or ("", accounts.account_of(top), min(regions, default=""))
         found = {"time": parser.newest, "version": __version__, "account": account, "region": region}
         found["cluster_name"] = snapshot.cluster.name if snapshot.cluster else name
-        origin = msgspec.structs.replace(origin, damaged=self._damaged)
-        origin = msgspec.structs.replace(origin, **{k: v for k, v in found.items() if not getattr(origin, k)})
+        origin = replace(origin, damaged=self._damaged, **{k: v for k, v in found.items() if not getattr(origin, k)})
         notes = {file: _some(dict.fromkeys(reasons)) for file, reasons in sorted(self._notes.items())}
         return with_managers(with_bills(snapshot.replace(origin=origin, notes=notes), self._bills), self._state)
 
@@ -275,14 +227,6 @@ def _outlined(data: bytes | msgspec.Raw) -> dict[str, Any] | None:
     if outline.items is None and outline.format != store.FORMAT:
         return None
     return msgspec.structs.asdict(outline) | {"apiVersion": outline.api_version}
-
-
-def _item_kind(body: Mapping[str, Any]) -> str:
-    """Return the kind of a List's items. Those of the API server's own PodList don't repeat it."""
-    kind = body.get("kind")
-    if not isinstance(kind, str) or kind in ("", "List"):
-        return ""
-    return kind_of({"kind": kind.removesuffix("List"), "apiVersion": body.get("apiVersion")}) or kind
 
 
 class _Saved(msgspec.Struct):

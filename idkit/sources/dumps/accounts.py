@@ -1,24 +1,24 @@
 """The AWS half of a dump: whose account and cluster each response is about, and which reads they amount to."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import permutations
 from typing import Any, NamedTuple
 
 from idkit.iam.arn import Arn, account_of, parse_arn, principal_key, without_path
 from idkit.model.aws import Principal
 from idkit.model.reads import AWS_READS
-from idkit.model.record import each
+from idkit.model.record import dig, each
 from idkit.model.snapshot import EVERYWHERE, Read, ReadKey, Snapshot
-from idkit.sources.dumps.cluster_objects import depth, several_clusters
+from idkit.sources.dumps.cluster_objects import ELSEWHERE, Notes, depth, is_inside, several_clusters
 from idkit.sources.parse import Malformed, Parser
 from idkit.sources.parse.records import Copy
-from idkit.sources.parse.responses import SHAPES, Home, Shape, shapes_of
+from idkit.sources.parse.responses import SHAPES, Home, Shape, shapes_of, take
 from idkit.sources.parse.values import Fields
 
 _ARNS = [f"{key}.{shape.arn}" for key, shape in SHAPES.items() if shape.arn]
 _EKS_ARNS = [f"{key}.{shape.arn}" for key, shape in SHAPES.items() if shape.arn and shape.of_cluster]
-_INFIXES = {"iam-roles": ":role/", "iam-users": ":user/"}
+_DETAILS = {"RoleDetailList", "UserDetailList", "Policies"}
 _PRINCIPALS = {key for key, shape in SHAPES.items() if "iam-roles" in shape.bears_on}
 
 
@@ -80,8 +80,8 @@ def _is_cut(body: Fields) -> bool:
 class DumpedAccounts:
     """Takes all responses at once, since one without an ARN depends on the files beside it."""
 
-    def __init__(self, responses: list[Response], note: Callable[[str, str], None], foreign: Collection[str]) -> None:
-        self._responses, self._note, self._foreign = responses, note, foreign
+    def __init__(self, responses: list[Response], foreign: Collection[str]) -> None:
+        self._responses, self._foreign = responses, foreign  # folders that are known to be another cluster's
         self._homes: dict[str, set[Home]] = defaultdict(set)  # by folder, as are the next
         self._providers: dict[str, list[Arn]] = defaultdict(list)
         self._clusters: dict[str, set[DescribedCluster]] = defaultdict(set)
@@ -98,7 +98,7 @@ class DumpedAccounts:
         """Return the one nearest to the top, a described one before one that is only named."""
         ranked: dict[tuple[int, bool], set[DescribedCluster]] = defaultdict(set)
         for _, folder, body in self._responses:
-            if folder not in self._foreign and (named := _clusters(body)):
+            if (named := _clusters(body)) and not is_inside(folder, self._foreign):
                 ranked[depth(folder), "cluster" not in body] |= named
         best = ranked[min(ranked)] if ranked else set()
         if len(best) > 1:
@@ -107,48 +107,46 @@ class DumpedAccounts:
 
     def foreign_folders(self) -> set[str]:
         """Return the folders that hold the outputs of another cluster or account, and none of this cluster."""
-        if self.cluster is None:
-            return set()
         ours = [folder for folder, named in self._clusters.items() if self.cluster in named]
-        return {
-            folder
-            for folder, named in self._clusters.items()
-            if (named or self.account_of(folder) not in ("", self.cluster.account))
-            and not any(is_inside(own, folder) for own in ours)
-        }
+        others = filter(self._is_of_another, self._clusters)
+        return {folder for folder in others if not any(is_inside(own, [folder]) for own in ours)}
 
-    def take(self, parser: Parser) -> None:
-        listings: dict[ReadKey, Read] = {}
+    def _is_of_another(self, folder: str) -> bool:
+        """Tell whether the folder's own outputs are of other clusters, or if they name none, of another account."""
+        if named := self._clusters[folder]:
+            return self.cluster not in named
+        return self.cluster is not None and self.account_of(folder) not in ("", self.cluster.account)
+
+    def take(self, parser: Parser, notes: Notes) -> None:
         taken: list[tuple[Response, Home]] = []
         for response in self._responses:
             file, folder, body = response
             if self._is_foreign(response):
-                self._note(file, "it is about another cluster")
+                notes[file].append(ELSEWHERE)
                 continue
-            home = _only(_homes(body) or self._listers(response) or self._homes[folder])
-            read = Read("failed", f"{file} holds only one page of the listing") if _is_cut(body) else Read()
+            home, read = _only(_homes(body) or self._listers(response) or self._homes[folder]), Read()
             try:
                 if _is_cut(body) and "associatedAccessPolicies" in body:
                     raise Malformed("it holds only one page of the entry's policies")
-                needs = list(_listings(body, home))
+                if "OpenIDConnectProviderList" in body:
+                    home.known()
                 parser.aws(body, *home)
-            except Malformed as error:
-                self._note(file, str(error))
-                needs = list(_listings(body, home)) if home.account else []
-                read = Read("failed", f"a part of {file} can't be read")
-            else:
                 taken.append((response, home))
                 if _is_cut(body):
-                    self._note(file, "it holds only one page; run the command without --max-items or --no-paginate")
-            # The last page of a listing looks complete, so one page that isn't settles it.
-            listings |= {need: read for need in needs if listings.get(need, Read()).outcome == "ok"}
-        for need, read in listings.items():
-            parser.mark(need, read)
+                    notes[file].append("it holds only one page; run the command without --max-items or --no-paginate")
+                    read = Read("failed", f"{file} holds only one page of the listing")
+            except Malformed as error:
+                notes[file].append(str(error))
+                read = Read("failed", f"a part of {file} can't be read")
+            for need in (need for key in shapes_of(body) for need in _listings(body, key, home)):
+                # The last page of a listing looks complete, so one page that isn't settles it.
+                if parser.get("reads", need.key) in (None, Read()):
+                    parser.mark(need, read)
         for body in (response.body for response, _ in taken if not _is_cut(response.body)):
             for key, shape in shapes_of(body).items():
                 if shape.names and all(_is_described(parser, shape.collection, item) for item in body[key]):
                     parser.mark(ReadKey(shape.names))
-        _note_copies(parser, taken, [need for need, read in listings.items() if read.outcome == "ok"])
+        _note_copies(parser, taken)
 
     def _listers(self, response: Response) -> set[Home]:
         """Return the accounts that list a described OIDC provider in its folder, whatever stray files say."""
@@ -157,17 +155,15 @@ class DumpedAccounts:
         return {Home(arn.account, arn.partition) for arn in self._providers[response.folder] if arn.resource == name}
 
     def _is_foreign(self, response: Response) -> bool:
-        if not any(shape.of_cluster for shape in shapes_of(response.body).values()):
+        _, folder, body = response
+        if not any(shape.of_cluster for shape in shapes_of(body).values()):
             return False
-        if self.cluster is None or response.folder in self._foreign:
-            return response.folder in self._foreign
-        if named := _clusters(response.body):
-            return named != {self.cluster}
-        if response.body.get("clusterName") not in (None, self.cluster.name):
+        if is_inside(folder, self._foreign):
             return True
-        if beside := self._clusters[response.folder]:
-            return self.cluster not in beside
-        return self.account_of(response.folder) not in ("", self.cluster.account)
+        if named := _clusters(body):
+            return named != {self.cluster}
+        names_another = self.cluster is not None and body.get("clusterName") not in (None, self.cluster.name)
+        return names_another or self._is_of_another(folder)
 
 
 def _is_described(parser: Parser, collection: str, item: Any) -> bool:
@@ -175,29 +171,24 @@ def _is_described(parser: Parser, collection: str, item: Any) -> bool:
     return record is not None and record.role is not None
 
 
-def is_inside(folder: str, outer: str) -> bool:
-    return not outer or f"{folder}/".startswith(f"{outer}/")
-
-
-def _note_copies(parser: Parser, taken: list[tuple[Response, Home]], whole: list[ReadKey]) -> None:
+def _note_copies(parser: Parser, taken: list[tuple[Response, Home]]) -> None:
     """Note what each response says when taken alone, and what a whole listing lacks that another has."""
     of_iam = Counter(home for response, home in taken if not _PRINCIPALS.isdisjoint(response.body))
     members: dict[tuple[ReadKey, str], list[tuple[str, set[str]]]] = defaultdict(list)
     for (file, _, body), home in taken:
         if body.keys() <= _PRINCIPALS and of_iam[home] == 1:  # the largest response by far, and it has no rival
             continue
-        alone, shapes = Parser(), shapes_of(body)
-        alone.aws(body, *home)
-        form = " ".join(shapes)
-        for collection, key, record in alone.added():
-            if collection == "guardrails":  # each output adds one policy
-                form += str(body["Policy"]["PolicySummary"].get("Id"))
-            single = len(shapes) == 1 and all(shape.of_cluster and shape.inner for shape in shapes.values())
-            age = alone.newest if single else getattr(record, "updated", getattr(record, "created", ""))
-            parser.copies[collection, key].append(Copy(record, file, form, age))
-        for need in set(_listings(body, home)).intersection(whole):
-            collection, infix = AWS_READS[need.what].collection, _INFIXES.get(need.what, "")
-            members[need, collection].append((file, {k for c, k, _ in alone.added() if c == collection and infix in k}))
+        for name, shape in shapes_of(body).items():
+            take(alone := Parser(), body, home, {name: shape})
+            for collection, key, record in alone.added():
+                # Each output adds one policy to an account's guardrails.
+                form = f"aws {name} {dig(body, name, 'PolicySummary').get('Id')}"
+                own_age = getattr(record, "updated", getattr(record, "created", ""))
+                age = alone.newest if shape.of_cluster and shape.inner else own_age
+                parser.copies[collection, key].append(Copy(record, file, form, age))
+            for need in (need for need in _listings(body, name, home) if parser.get("reads", need.key) == Read()):
+                collection = AWS_READS[need.what].collection
+                members[need, collection].append((file, set(getattr(alone.view(), collection))))
     for (_, collection), copies in members.items():
         for (file, keys), (_, others) in permutations(copies, 2):
             if not keys or keys & others:  # listings with nothing in common were filtered, as by --namespace
@@ -205,18 +196,16 @@ def _note_copies(parser: Parser, taken: list[tuple[Response, Home]], whole: list
                     parser.copies[collection, key].append(Copy(None, file, "listing"))
 
 
-def _listings(body: Fields, home: Home) -> Iterator[ReadKey]:
-    for key, shape in shapes_of(body).items():
-        if shape.read:  # a listing may have been filtered by VPC, so it counts for those that it names
-            vpcs = {str(item.get("VpcId") or EVERYWHERE) for item in each(body, key)}
-            yield from (ReadKey(shape.read, scope) for scope in sorted(vpcs) or [EVERYWHERE])
-    if isinstance(body.get("OpenIDConnectProviderList"), list):
-        yield ReadKey("providers", home.known())
+def _listings(body: Fields, key: str, home: Home) -> list[ReadKey]:
+    """Return the reads that the list under this key amounts to."""
+    if not (what := SHAPES[key].read):
+        return []
+    if AWS_READS[what].covers != "account":  # it may have been filtered by VPC, so it counts for those that it names
+        vpcs = {str(item.get("VpcId") or EVERYWHERE) for item in each(body, key)}
+        return [ReadKey(what, scope) for scope in sorted(vpcs) or [EVERYWHERE]]
     # --filter leaves the other lists in place but empty, so an empty one proves nothing; --query takes them away.
-    if home.account and sum(key in body for key in ("RoleDetailList", "UserDetailList", "Policies")) > 1:
-        for key, what in (("RoleDetailList", "iam-roles"), ("UserDetailList", "iam-users")):
-            if body.get(key) or _is_cut(body):
-                yield ReadKey(what, home.account)
+    is_filtered = key in _DETAILS and (len(body.keys() & _DETAILS) < 2 or not (body[key] or _is_cut(body)))
+    return [ReadKey(what, home.account)] if home.account and not is_filtered else []
 
 
 def described(snapshot: Snapshot) -> Iterator[ReadKey]:

@@ -1,34 +1,53 @@
 """The Kubernetes half of a dump: whose objects they are, which listings they amount to, and containers' logs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 from posixpath import basename, dirname
 from typing import Any
 
 from idkit.exceptions import IdkitError
 from idkit.model.reads import LISTINGS, Listing
+from idkit.model.record import dig
 from idkit.model.snapshot import EVERYWHERE, Read, ReadKey
-from idkit.sources.dumps.copies import Dispute
-from idkit.sources.dumps.text import FORMS
+from idkit.sources.dumps.files import FORMS
 from idkit.sources.failures import FailureIntake
 from idkit.sources.parse import Malformed, kind_of, schemas
+from idkit.sources.parse.values import Fields
+
+Notes = defaultdict[str, list[str]]  # a file → why it, or a part of it, was left out
+ELSEWHERE = "it is about another cluster"
 
 
 class ClusterObjects:
-    def __init__(self, parser: FailureIntake) -> None:
-        self._parser = parser
+    def __init__(self, parser: FailureIntake, notes: Notes) -> None:
+        self._parser, self._notes = parser, notes
         self._namespaces: dict[str, dict[str, set[str]]] = defaultdict(dict)  # by kind, then by file
         self._partial: dict[str, str] = {}  # kind → why some of its objects may be missing
-        self.by_namespace: set[str] = set()  # files that are known to hold only the namespaces that they show
+        self._narrow: set[str] = set()  # files that are known to hold only the namespaces that they show
 
     @property
     def files(self) -> set[str]:
         return {file for files in self._namespaces.values() for file in files}
 
-    def take(self, objects: Iterable[Any], file: str, kind: str = "") -> tuple[set[str], list[str]]:
-        """Take objects, and return the kinds that were of use and what was wrong with any."""
-        kinds, doubted, problems = set(), set(), []
+    def take_list(self, file: str, body: Fields) -> bool | None:
+        """Take a List. Return None if it has items, and none is of use."""
+        kind, items, why = body.get("kind"), body["items"], ""
+        if kind == "ReplicationControllerList":  # which only `cluster-info dump` prints, even where there are none
+            self._narrow.add(file)
+        if not kind:  # kubectl's YAML names the kind last
+            items, why = items[:-1], "it is cut short"
+        elif dig(body, "metadata").get("continue"):
+            why = "it holds only one page of a listing"
+        kinds = self.take(file, items, _item_kind(body))
+        if why:
+            self._notes[file].append(why)
+            self.doubt(kinds, f"{file} holds only a part of the listing")
+        return bool(kinds) or not items or None
+
+    def take(self, file: str, objects: Iterable[Any], kind: str = "") -> set[str]:
+        """Take objects, and return the kinds that were of use."""
+        kinds, doubted = set(), set()
         found = ""
         for obj in objects:
             # Objects of a kind come in a row, and reading one for its kind alone costs nearly as much as all.
@@ -42,25 +61,15 @@ class ClusterObjects:
                     kinds.add(recorded.kind)
                     self._namespaces[recorded.kind].setdefault(file, set()).add(recorded.namespace)
             except Malformed as error:
-                problems.append(str(error) if found else f"an item: {error}")
+                self._notes[file].append(f"left out {error}" if found else f"left out an item: {error}")
                 doubted.add(found)
         self.doubt(kinds if "" in doubted else doubted, f"an object in {file} can't be read")
-        return kinds, problems
+        return kinds
 
     def doubt(self, kinds: Iterable[str], why: str) -> None:
         """Mark these kinds as partly listed: their objects are used, but an absent one proves nothing."""
         for kind in kinds:
             self._partial.setdefault(kind, why)
-
-    def withdraw(self, dispute: Dispute) -> None:
-        kind = dispute.form
-        self._parser.remove(dispute.collection, dispute.key)
-        self.doubt([kind], dispute.why)
-        if dispute.collection == "aws_auth":
-            self._parser.mark(ReadKey("aws-auth"), Read("failed", dispute.why))
-        elif kind == "ConfigMap":
-            name = f"{dispute.record.namespace}/{dispute.record.name}"
-            self._parser.mark(ReadKey("configmap", name), Read("failed", dispute.why))
 
     def mark_reads(self) -> None:
         with_nodes = set(map(dirname, self._namespaces["Node"]))
@@ -68,7 +77,9 @@ class ClusterObjects:
         def is_wide(file: str, shown: set[str]) -> bool:
             """Tell a cluster-wide listing from a NAMESPACE/pods.json, which `cluster-info dump` puts by nodes.json."""
             folder = dirname(file)
-            return file not in self.by_namespace and not (shown == {basename(folder)} and dirname(folder) in with_nodes)
+            return file not in self._narrow and not (
+                shown == {basename(folder)} and dirname(folder) in with_nodes
+            )
 
         cluster_wide = any("kube-system" in shown and is_wide(f, shown) for f, shown in self._namespaces["Pod"].items())
         for what, listing in (LISTINGS | {"events": Listing("Event")}).items():
@@ -106,11 +117,23 @@ class ClusterObjects:
         return foreign
 
 
+def _item_kind(body: Fields) -> str:
+    """Return the kind of a List's items. Those of the API server's own PodList don't repeat it."""
+    kind = body.get("kind")
+    if not isinstance(kind, str) or kind in ("", "List"):
+        return ""
+    return kind_of({"kind": kind.removesuffix("List"), "apiVersion": body.get("apiVersion")}) or kind
+
+
 def _shaped_like(obj: Any, kind: str) -> schemas.Object | None:
     try:
         return schemas.shaped(obj, schemas.BY_KIND.get(kind, schemas.Object)) if kind else None
     except Malformed:
         return None
+
+
+def is_inside(folder: str, outers: Collection[str]) -> bool:
+    return any(not outer or f"{folder}/".startswith(f"{outer}/") for outer in outers)
 
 
 def depth(folder: str) -> int:

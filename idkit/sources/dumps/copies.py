@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import reduce
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -18,17 +18,8 @@ _UNORDERED = (*_POLICIES, "trust", "document", "audiences", "policies")
 _ADDED_UP = ("scps", "rcps")
 
 
-class Dispute(NamedTuple):
-    collection: str
-    key: str
-    record: Any  # one of the copies
-    fields: set[str]  # those that differ; empty where it is in doubt as a whole
-    why: str
-    form: str
-
-
-def disputes(into: ParsedRecords) -> Iterator[Dispute]:
-    """Put the newest copy of each object that has one, and yield a dispute for the others."""
+def settle_copies(into: ParsedRecords) -> Iterator[tuple[str, str]]:
+    """Put the newest copy of each object that has one. Withdraw any other, and yield its form with the reason."""
     for (collection, key), copies in into.copies.items():
         if len(copies) == 1:
             continue
@@ -40,7 +31,9 @@ def disputes(into: ParsedRecords) -> Iterator[Dispute]:
             where = f"{one.file} holds" if one.file == other.file else f"{one.file} and {other.file} hold"
             why = f"{where} differing copies of {key or 'it'}, and nothing tells which is newer; keep only one"
             fields = {name for _, _, names in differing for name in names}
-            yield Dispute(collection, key, one.record or other.record, set() if "" in fields else fields, why, one.form)
+            for need in _withdraw(into, collection, key, one.record or other.record, fields):
+                into.mark(need, Read("failed", why))
+            yield one.form, why
         elif len(current) < len(copies):
             first, *others = (copy.record for copy in current if copy.record is not None)
             into.put(collection, key, reduce(completed, others, first) if isinstance(first, msgspec.Struct) else first)
@@ -74,26 +67,22 @@ def _unordered(value: Any) -> Any:
     return sorted(repr(_unordered(item)) for item in value) if isinstance(value, list | tuple) else value
 
 
-def withdraw_from_aws(into: ParsedRecords, dispute: Dispute) -> None:
-    """Take back what is in doubt, and mark as failed each read that would make its absence pass for a fact."""
-    collection, key, record, fields, why, _ = dispute
-    rest = None
+def _withdraw(into: ParsedRecords, collection: str, key: str, record: Any, fields: set[str]) -> list[ReadKey]:
+    """Take back what is in doubt, and return each read that would make its absence pass for a fact."""
+    if collection == "principals" and fields <= _POLICIES:
+        into.put(collection, key, msgspec.structs.replace(into.get(collection, key), inline=None, attached=None))
+        return [ReadKey("permissions", without_path(record.arn))]
+    if collection == "associations":
+        into.put(collection, key, type(record)(record.namespace, record.service_account, record.id))
+        return [ReadKey("association", key)]
+    into.remove(collection, key)
     if collection == "principals":
-        arn = without_path(record.arn)
-        needs = [ReadKey("permissions", arn)]
-        if fields and fields <= _POLICIES:
-            rest = msgspec.structs.replace(into.get(collection, key), inline=None, attached=None)
-        else:
-            listing = "iam-roles" if ":role/" in arn else "iam-users"
-            needs += [ReadKey("principal", arn), ReadKey(listing, account_of(arn))]
-    elif collection == "associations":
-        rest, needs = type(record)(record.namespace, record.service_account, record.id), [ReadKey("association", key)]
-    else:
-        scopes = {"cluster": EVERYWHERE, "account": account_of(key), "record": key}
-        scopes["vpc"] = getattr(record, "vpc", "") or EVERYWHERE
-        needs = [
-            ReadKey(what, scopes[kind.covers]) for what, kind in AWS_READS.items() if kind.collection == collection
-        ]
-    into.put(collection, key, rest)
-    for need in needs:
-        into.mark(need, Read("failed", why))
+        arn, listing = without_path(record.arn), "iam-roles" if ":role/" in record.arn else "iam-users"
+        return [ReadKey("permissions", arn), ReadKey("principal", arn), ReadKey(listing, account_of(arn))]
+    if collection == "aws_auth":
+        return [ReadKey("aws-auth")]
+    if collection == "settings" and record.kind == "ConfigMap":
+        return [ReadKey("configmap", f"{record.namespace}/{record.name}")]
+    scopes = {"cluster": EVERYWHERE, "account": account_of(key), "record": key, "vpc": getattr(record, "vpc", "")}
+    kinds = ((what, kind) for what, kind in AWS_READS.items() if kind.collection == collection)
+    return [ReadKey(what, scopes[kind.covers] or EVERYWHERE) for what, kind in kinds]

@@ -109,7 +109,8 @@ class Parser(ParsedRecords):
 
     def aws(self, response: Fields, account: str = "", partition: str = "aws") -> bool:
         """Take one AWS response; False if its shape is unknown. `account` is for those that hold no ARN."""
-        return responses.take(self, response, Home(account, partition))
+        responses.take(self, response, Home(account, partition), shapes := responses.shapes_of(response))
+        return bool(shapes)
 
     def take(self, obj: Fields | msgspec.Raw, kind: str, shaped: schemas.Object | None = None) -> str:
         """Take an object whose kind `kind_of` has settled, and return its namespace. `shaped` spares decoding it."""

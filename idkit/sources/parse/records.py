@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from idkit.iam.arn import name_of
 from idkit.model import aws, kube
 from idkit.model.reads import Layout
 from idkit.model.snapshot import Records, Snapshot
@@ -118,6 +119,10 @@ def https_peers(rules: list[Fields]) -> tuple[str, ...]:
     return tuple(sorted(set(peers) - {""}))
 
 
+def _inline_policy(raw: Fields) -> tuple[str, Fields]:
+    return required(raw, "PolicyName"), values.document(raw.get("PolicyDocument"))
+
+
 _READERS: dict[str, Callable[[Fields, str], Any]] = {
     "required": values.required,
     "arn": values.required_arn,
@@ -136,6 +141,10 @@ _READERS: dict[str, Callable[[Fields, str], Any]] = {
     "present": lambda raw, name: bool(text(raw, name)),
     "https-peers": lambda raw, name: https_peers(parts(raw, name)),
     "document": lambda raw, name: values.document(raw[name]) if raw.get(name) else None,
+    "trust": lambda raw, name: values.document(raw.get(name)),
+    "inline": lambda raw, name: dict(map(_inline_policy, parts(raw, name))),
+    "attached": lambda raw, name: tuple(required(policy, "PolicyArn") for policy in parts(raw, name)),
+    "role-manager": lambda raw, name: managers.of_role(name_of(text(raw, "Arn")), values.tags(raw.get(name))),
     "by-idkit": lambda raw, name: raw.get(name) == "idkit",
     "manager": managers.of_eks_object,
 }

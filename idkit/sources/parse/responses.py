@@ -1,7 +1,6 @@
 """Tells AWS responses apart by their shape, and turns them into records as data/responses.yaml says."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -13,6 +12,7 @@ from idkit.model import aws
 from idkit.model.knowledge import load_data
 from idkit.model.reads import Layout
 from idkit.model.record import dig
+from idkit.model.text import joined
 from idkit.sources.parse import managers, values
 from idkit.sources.parse.records import ParsedRecords, completed, https_peers, items_of, place, record_type
 from idkit.sources.parse.values import Fields, Malformed, document, part, parts, required, required_arn, text, texts
@@ -32,48 +32,7 @@ class Home(NamedTuple):
         return self.account
 
 
-def _principal(into: ParsedRecords, raw: Fields, kind: str) -> aws.Principal:
-    """Return what Get… and the authorization details both tell, on top of what the other one told."""
-    arn, found = required_arn(raw), values.tags(raw.get("Tags"))
-    record = aws.Principal(
-        arn,
-        text(raw, f"{kind}Id"),
-        document(raw.get("AssumeRolePolicyDocument")) if kind == "Role" else None,
-        boundary=text(part(raw, "PermissionsBoundary"), "PermissionsBoundaryArn"),
-        tags=found,
-        max_session=values.number(raw, "MaxSessionDuration"),
-        manager=managers.of_role(arn.rpartition("/")[2], found),
-        created=into.saw(raw.get("CreateDate")),
-        last_used=into.saw(part(raw, "RoleLastUsed").get("LastUsedDate")),
-    )
-    known: aws.Principal | None = into.get("principals", principal_key(arn))
-    if known is None or (known.id and record.id and known.id != record.id):  # new, or made anew
-        return record
-    return completed(record, known)
-
-
-def _take_principal(kind: str, into: ParsedRecords, response: Fields, _: Home) -> None:
-    record = _principal(into, part(response, kind), kind)
-    into.put("principals", principal_key(record.arn), record)
-
-
-def _take_authorization_details(into: ParsedRecords, response: Fields, _: Home) -> None:
-    """Take every entry. One of the wrong form is raised only after the others are taken."""
-    problems = []
-    for kind in ("Role", "User", "Group", "Policy"):
-        for raw in parts(response, "Policies" if kind == "Policy" else f"{kind}DetailList"):
-            try:
-                if kind == "Policy":
-                    _managed_policy(into, raw)
-                else:
-                    _detail(into, raw, kind)
-            except Malformed as error:
-                problems.append(f"{kind.lower()} {text(raw, f'{kind}Name') or 'without a name'}: {error}")
-    if problems:
-        raise Malformed(problems[0] + (f" (and {len(problems) - 1:,} more)" if problems[1:] else ""))
-
-
-def _managed_policy(into: ParsedRecords, raw: Fields) -> None:
+def _take_managed_policy(into: ParsedRecords, raw: Fields, _: Home) -> None:
     arn, default = required_arn(raw), text(raw, "DefaultVersionId")
     for version in parts(raw, "PolicyVersionList"):
         name = text(version, "VersionId")
@@ -82,22 +41,13 @@ def _managed_policy(into: ParsedRecords, raw: Fields) -> None:
             into.put("policies", arn, aws.ManagedPolicy(arn, document(version.get("Document")), name, updated))
 
 
-def _detail(into: ParsedRecords, raw: Fields, kind: str) -> None:
-    inline = parts(raw, f"{kind}PolicyList")
-    record = replace(
-        _principal(into, raw, kind),
-        inline={required(policy, "PolicyName"): document(policy.get("PolicyDocument")) for policy in inline},
-        attached=tuple(required(policy, "PolicyArn") for policy in parts(raw, "AttachedManagedPolicies")),
-        groups=texts(raw, "GroupList"),
-    )
-    for profile in parts(raw, "InstanceProfileList"):
-        into.put("instance_profiles", required_arn(profile), record.arn)
-    into.put("principals", principal_key(record.arn), record)
+def _take_profiles_of_role(into: ParsedRecords, role: Fields, _: Home) -> None:
+    for profile in parts(role, "InstanceProfileList"):
+        into.put("instance_profiles", required_arn(profile), required_arn(role))
 
 
-def _take_instance_profile(into: ParsedRecords, response: Fields, _: Home) -> None:
+def _take_instance_profile(into: ParsedRecords, raw: Fields, _: Home) -> None:
     # The role inside lacks its boundary and tags, so it doesn't become a record.
-    raw = part(response, "InstanceProfile")
     into.put("instance_profiles", required_arn(raw), next(map(required_arn, parts(raw, "Roles")), ""))
 
 
@@ -109,14 +59,14 @@ def _take_provider(into: ParsedRecords, response: Fields, home: Home) -> None:
     into.put("providers", arn, aws.Provider(arn, texts(response, "ClientIDList"), manager))
 
 
-def _take_guardrail(into: ParsedRecords, response: Fields, home: Home) -> None:
+def _take_guardrail(into: ParsedRecords, raw: Fields, home: Home) -> None:
     """Add the policy to the one level that a dump can show."""
-    summary = part(response, "Policy", "PolicySummary")
+    summary = part(raw, "PolicySummary")
     layer = _GUARDRAILS.get(text(summary, "Type"))
     if layer is None:
         raise Malformed("it is neither a service control policy nor a resource control policy")
     name = text(summary, "Name") or required(summary, "Id")
-    policy = aws.Guardrail(name, document(part(response, "Policy").get("Content")))
+    policy = aws.Guardrail(name, document(raw.get("Content")))
     known = into.get("guardrails", home.known()) or aws.Guardrails()
     level = [other for level in getattr(known, layer) or () for other in level if other != policy]
     record = replace(known, **{layer: (tuple(sorted([*level, policy], key=lambda each: each.name)),)})
@@ -160,10 +110,11 @@ class Shape(Layout, frozen=True, forbid_unknown_fields=True):
     read: str = ""  # the read that the whole listing amounts to
     bears_on: tuple[str, ...] = ()  # the reads that a broken one leaves in doubt, beside those of its `collection`
     names: str = ""  # likewise, but only once all that it names is described too
-    parser: str = ""  # in `_PARSERS`, where a layout can't say how to read it
-    bare: str = ""  # the record's field, where items are only texts
+    parser: str = ""  # in `_PARSERS`, for what a layout can't say how to read
+    whole: bool = False  # the response itself is the one item
+    bare: bool = False  # items are only texts, and a layout reads each as `name`
     only_listed: bool = False  # a record that is there already says more
-    amends: bool = False  # a record that is there already keeps its other fields
+    amends: bool = False  # a record that is there already tells what this one leaves empty
     policy_at: tuple[str, ...] = ()  # the paths at which a response holds a resource's policy; any of them marks it
     resource_at: tuple[str, ...] = ()  # those at which it names that resource
 
@@ -182,34 +133,44 @@ def shapes_of(response: Fields) -> dict[str, Shape]:
             fits = _own_policy(response, shape.policy_at) is not None
         if fits and key == "Policies":  # a later page of the authorization details, unlike other lists of policies
             fits = any(isinstance(policy, dict) and "PolicyVersionList" in policy for policy in response[key])
-        if fits and not (shape.parser and any(other.parser == shape.parser for other in found.values())):
+        if fits:
             found[key] = shape
     return found
 
 
-def take(into: ParsedRecords, response: Fields, home: Home) -> bool:
-    """Put a response's records, and return whether its shape is known."""
-    shapes = shapes_of(response)
+def take(into: ParsedRecords, response: Fields, home: Home, shapes: dict[str, Shape]) -> None:
+    """Put a response's records. An item of the wrong form is raised only after the others are taken."""
+    problems = []
     for key, shape in shapes.items():
-        if shape.parser:
-            _PARSERS[shape.parser](into, response, home)
-        elif shape.bare:
-            for name in texts(response, key):
-                _put(into, shape, {shape.bare: name})
-        elif shape.record:
-            items = [part(response, key)] if shape.inner else parts(response, key)
-            for raw in (raw for item in items for raw in items_of(shape, item)):
-                _put(into, shape, into.fields_of(shape, raw))
-    return bool(shapes)
+        for raw in _items(response, key, shape):
+            try:
+                if shape.record:
+                    _put(into, shape, into.fields_of(shape, raw))
+                if shape.parser:
+                    _PARSERS[shape.parser](into, raw, home)
+            except Malformed as error:
+                arn = parse_arn(str(raw.get(shape.arn)))
+                problems.append(f"{arn}: {error}" if arn else str(error))
+    if problems:
+        raise Malformed(joined(problems, 1))
+
+
+def _items(response: Fields, key: str, shape: Shape) -> list[Fields]:
+    if shape.whole or shape.inner:
+        return [response if shape.whole else part(response, key)]
+    if shape.bare:
+        return [{"name": name} for name in texts(response, key)]
+    return [raw for item in parts(response, key) for raw in items_of(shape, item)]
 
 
 def _put(into: ParsedRecords, shape: Shape, fields: dict[str, Any]) -> None:
-    key = shape.key.format_map(fields)
-    known = into.get(shape.collection, key)
-    if known and shape.amends:
-        into.put(shape.collection, key, replace(known, **fields))
-    elif not (known and shape.only_listed):
-        into.put(shape.collection, key, record_type(shape)(**fields))
+    key = principal_key(fields["arn"]) if shape.collection == "principals" else shape.key.format_map(fields)
+    record, known = record_type(shape)(**fields), into.get(shape.collection, key)
+    is_made_anew = len({getattr(each, "id", "") for each in (record, known)} - {""}) > 1
+    if known and shape.amends and not is_made_anew:
+        record = completed(record, known)
+    if not (known and shape.only_listed):
+        into.put(shape.collection, key, record)
 
 
 def _take_access_policies(into: ParsedRecords, response: Fields, _: Home) -> None:
@@ -223,22 +184,20 @@ def _take_access_policies(into: ParsedRecords, response: Fields, _: Home) -> Non
     into.put("access_entries", principal, replace(entry, policies=tuple(policies.values())))
 
 
-def _take_group_rules(into: ParsedRecords, response: Fields, _: Home) -> None:
-    for rule in parts(response, "SecurityGroupRules"):
-        name, side = required(rule, "GroupId"), "outbound" if values.switch(rule, "IsEgress") else "inbound"
-        group = into.get("security_groups", name) or aws.SecurityGroup(name)
-        peers = tuple(sorted({*getattr(group, side), *https_peers([rule])}))
-        into.put("security_groups", name, replace(group, **{side: peers}))
+def _take_group_rule(into: ParsedRecords, rule: Fields, _: Home) -> None:
+    name, side = required(rule, "GroupId"), "outbound" if values.switch(rule, "IsEgress") else "inbound"
+    group = into.get("security_groups", name) or aws.SecurityGroup(name)
+    peers = tuple(sorted({*getattr(group, side), *https_peers([rule])}))
+    into.put("security_groups", name, replace(group, **{side: peers}))
 
 
 _PARSERS: dict[str, Callable[[ParsedRecords, Fields, Home], None]] = {
     "access-policies": _take_access_policies,
-    "details": _take_authorization_details,
-    "role": partial(_take_principal, "Role"),
-    "user": partial(_take_principal, "User"),
+    "managed-policy": _take_managed_policy,
+    "profiles-of-role": _take_profiles_of_role,
     "instance-profile": _take_instance_profile,
     "provider": _take_provider,
     "guardrail": _take_guardrail,
-    "group-rules": _take_group_rules,
+    "group-rule": _take_group_rule,
     "resource-policy": _take_resource_policy,
 }

@@ -102,7 +102,9 @@ def test_pipes_and_links_in_a_folder_hang_nothing(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "loop").symlink_to(tmp_path)
     (tmp_path / "dangling").symlink_to(tmp_path / "gone")
-    assert load_path(tmp_path).notes == {"dangling": "it is not a file", "pipe": "it is not a file"}
+    assert load_path(tmp_path).notes == dict.fromkeys(
+        ("dangling", "pipe"), "it is neither a file nor a folder that can be listed"
+    )
 
 
 def zipped(tmp_path, **contents):
