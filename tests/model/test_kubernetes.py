@@ -10,7 +10,7 @@ from idkit.model.reads import Listing
 from idkit.model.snapshot import ReadKey
 from idkit.sources import parse
 from idkit.sources.failures import FailureIntake
-from idkit.sources.parse import Malformed, Parser, split_page
+from idkit.sources.parse import Malformed, Parser, continue_token, page_items
 from tests.model import raw
 
 
@@ -59,14 +59,13 @@ def test_a_page_gives_what_its_objects_give(each):
     item = {key: value for key, value in each.items() if key not in ("kind", "apiVersion")}
     intake = Parser()
     body = json.dumps({"metadata": {"continue": "next"}, "items": [item]}).encode()
-    items, token = split_page(body, each["kind"])
-    intake.kubernetes_items(items, each["kind"])
-    assert token == "next"
+    intake.take(*page_items(body, each["kind"]), each["kind"])
+    assert continue_token(body) == continue_token(body.replace(b" ", b"")) == "next"
     assert intake.snapshot() == taken(each)
 
 
 @pytest.mark.parametrize("body", [b"<html>", b'{"kind": "Status", "code": 500}', b'{"items": [{"metadata"'])
-@pytest.mark.parametrize("split", [split_page, partial(split_page, of_pods=True)])
+@pytest.mark.parametrize("split", [page_items, partial(page_items, of_pods=True)])
 def test_an_answer_that_is_no_page_never_counts_as_empty(body, split):
     with pytest.raises(Malformed, match="not a list of Pod objects"):
         split(body, "Pod")
@@ -82,11 +81,9 @@ def test_pods_shaped_with_their_page_give_the_same_records_and_failures(labels):
         "status": {"containerStatuses": [state]},
     }
     body = json.dumps({"metadata": {"continue": "next"}, "items": [pod]}).encode()
-    items, token = split_page(body, "Pod", of_pods=True)
     paged, single = FailureIntake(), FailureIntake()
-    paged.kubernetes_items(items, "Pod")
+    paged.take(*page_items(body, "Pod", of_pods=True), "Pod")
     single.kubernetes(pod, "Pod")
-    assert token == "next"
     assert paged.snapshot().failures
     assert paged.snapshot() == single.snapshot()
 
@@ -130,7 +127,7 @@ def test_a_row_of_data_is_enough_for_a_kind(monkeypatch):
     row["lists"] = {
         "subjects": {"record": "Subject", "within": "spec.to", "fields": {"text": {"kind": "a", "name": "b"}}}
     }
-    monkeypatch.setitem(parse._KINDS, "Grant", msgspec.convert({"kind": "Grant", "layout": row}, Listing))
+    monkeypatch.setitem(parse.LISTING_OF_KIND, "Grant", msgspec.convert({"kind": "Grant", "layout": row}, Listing))
     spec = {"role": {"kind": "Role", "name": "view"}, "to": [{"a": "Group", "b": "ci"}]}
     found = taken({"kind": "Grant", "metadata": {"name": "ci", "namespace": "web"}, "spec": spec})
     assert found.bindings == {"web/ci": kube.Binding("web", "ci", "Role", "view", (kube.Subject("Group", "ci"),))}

@@ -177,7 +177,7 @@ formats:
    properties: [ini], env: [ini], cfg: [ini], cnf: [ini], conf: [hcl, ini], config: [hcl, ini],
    "": [json, yaml, toml, hcl, ini]}
 
-# The tokens of the formats that no library reads. idkit/sources/parse/config_files.py builds blocks of their groups.
+# The tokens of the formats that no library reads. idkit/sources/parse/named.py builds blocks of their groups.
 syntax:
   hcl:  # and what looks like it: Alloy's, Logstash's and HOCON
     - '\#.*|//.*|/\*(?s:.*?)(?:\*/|\Z)|(?P<close>\})'

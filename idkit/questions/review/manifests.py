@@ -11,20 +11,17 @@ from idkit.analysis.identity.nodes import image_name
 from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload, users_of, workloads_in
 from idkit.model import kube
 from idkit.model.addons import is_add_on
-from idkit.model.reads import LISTINGS, Listing
 from idkit.model.record import Manager, grouped
 from idkit.questions.review import signs
 from idkit.questions.review.draft import RELEASES, Draft, Place
 from idkit.questions.review.signs import facts, fields_of
-from idkit.sources.parse import Malformed, Parser, kind_of
+from idkit.sources.parse import LISTING_OF_KIND, Malformed, Parser, kind_of
 from idkit.sources.parse.values import Fields, part, parts, text, text_map
-
-_LISTINGS = {each.kind: each for each in (*LISTINGS.values(), Listing("ConfigMap"), Listing("Secret"))}
 
 
 def lacks_namespace(obj: Fields) -> bool:
     """Return whether it needs a namespace and has none, for the kinds that idkit reads."""
-    listing = _LISTINGS.get(kind_of(obj))
+    listing = LISTING_OF_KIND.get(kind_of(obj))
     return bool(listing and listing.namespaced and not text(part(obj, "metadata"), "namespace"))
 
 

@@ -77,9 +77,7 @@ class ClusterObjects:
         def is_wide(file: str, shown: set[str]) -> bool:
             """Tell a cluster-wide listing from a NAMESPACE/pods.json, which `cluster-info dump` puts by nodes.json."""
             folder = dirname(file)
-            return file not in self._narrow and not (
-                shown == {basename(folder)} and dirname(folder) in with_nodes
-            )
+            return file not in self._narrow and not (shown == {basename(folder)} and dirname(folder) in with_nodes)
 
         cluster_wide = any("kube-system" in shown and is_wide(f, shown) for f, shown in self._namespaces["Pod"].items())
         for what, listing in (LISTINGS | {"events": Listing("Event")}).items():

@@ -18,7 +18,7 @@ from idkit.sources.live import limits
 from idkit.sources.live.batch import BULK_READERS, READERS, ReadBatch, attempt, reader
 from idkit.sources.live.kube_api import Expired, KubeApi, segment
 from idkit.sources.live.workers import Absent, Task, Unread, started
-from idkit.sources.parse import Malformed, continue_token, schemas, split_page
+from idkit.sources.parse import Malformed, continue_token, page_items, schemas
 from idkit.sources.parse.values import part, parts, text, texts
 
 LOG_LINES, LOG_BYTES = 500, 2**21
@@ -125,7 +125,7 @@ def _list_config_maps(batch: ReadBatch, namespace: str, needs: dict[str, ReadKey
     page = batch.kube.request(
         f"/api/v1{_under(namespace)}/configmaps", {"limit": limits.PAGE}, pause=batch.workers.pause
     )
-    for item in split_page(page, "ConfigMap")[0]:
+    for item in page_items(page, "ConfigMap"):
         if need := needs.get(schemas.shaped(item, schemas.Object).metadata.name):
             batch.take(item, "ConfigMap")
             batch.note([need], Read())
@@ -172,7 +172,8 @@ def _list_whole(batch: ReadBatch, path: str, what: str) -> None:
         parser = FailureIntake(declarations=batch.declarations)
         with suppress(Expired):
             for number, (items, more) in enumerate(_pages(batch, path, kind), 1):
-                parser.kubernetes_items(items, kind)
+                for item in items:
+                    parser.take(item, kind)
                 if more:
                     batch.workers.say(f"{number * limits.LISTING_PAGE:,} {what} so far")
             return batch.add(parser)
@@ -192,9 +193,9 @@ def _pages(
 
     body, of_pods = request(""), kind == "Pod" and path.startswith("/api/v1/")
     for number in count(1):
-        token = continue_token(body, kind)
+        token = continue_token(body)
         following = started(partial(request, token)) if token and number != most else None
-        yield split_page(body, kind, of_pods)[0], bool(token)
+        yield page_items(body, kind, of_pods), bool(token)
         if following is None:
             return
         body = following.result()

@@ -14,12 +14,12 @@ from idkit.model.snapshot import Declarations, ReadKey, Snapshot
 from idkit.sources.parse import managers, named, objects, pods, responses, schemas
 from idkit.sources.parse.records import Copy, ParsedRecords, record_type
 from idkit.sources.parse.responses import Home
-from idkit.sources.parse.values import Fields, Malformed, document, part, text_map, timestamp
+from idkit.sources.parse.values import Fields, Malformed, part, text_map, timestamp
 
-__all__ = ["Malformed", "Parser", "continue_token", "document", "kind_of", "split_page", "timestamp"]
+__all__ = ["Malformed", "Parser", "continue_token", "kind_of", "page_items", "timestamp"]
 
-_KINDS = {listing.kind: listing for listing in (*LISTINGS.values(), Listing("ConfigMap"), Listing("Secret"))}
-_SPELLINGS = {kind.lower(): listing for kind, listing in _KINDS.items()}
+LISTING_OF_KIND = {listing.kind: listing for listing in (*LISTINGS.values(), Listing("ConfigMap"), Listing("Secret"))}
+_SPELLINGS = {kind.lower(): listing for kind, listing in LISTING_OF_KIND.items()}
 
 
 def kind_of(obj: Fields | msgspec.Raw | schemas.Head, kind: str = "") -> str:
@@ -34,9 +34,7 @@ def _kind(stated: str, api_version: str, kind: str) -> str:
         raise Malformed("it has no kind")
     # Where two groups have a kind of one name, the second is known as Kind.group.
     group = api_version.rpartition("/")[0]
-    qualified = _KINDS.get(f"{stated}.{group}")
-    listing = qualified or (_KINDS.get(stated) if stated else _listing(kind))
-    if listing:
+    if listing := LISTING_OF_KIND.get(f"{stated}.{group}") or LISTING_OF_KIND.get(stated or kind):
         return "" if api_version and group != listing.group else listing.kind
     letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", stated))).lower()
     if (meant := _SPELLINGS.get(letters)) and meant.group == group:
@@ -44,29 +42,25 @@ def _kind(stated: str, api_version: str, kind: str) -> str:
     return ""
 
 
-def _listing(kind: str) -> Listing | None:
-    return _KINDS.get(kind) or LISTINGS.get(kind)
-
-
-def continue_token(body: bytes, kind: str) -> str:
+def continue_token(body: bytes) -> str:
     """Return the token for the page after this one. A built-in kind's stands at the start, which spares the items."""
     start, found, _ = body[:4096].partition(b',"items":')
-    return split_page(start + b',"items":[]}' if found and b'"metadata"' in start else body, kind)[1]
+    head = start + b"}" if found and b'"metadata"' in start else body
+    return schemas.shaped(msgspec.Raw(head), schemas.Object).metadata.continue_token
 
 
-def split_page(body: bytes, kind: str, of_pods: bool = False) -> tuple[list[Any], str]:
-    """Return the objects and the continue token of one page of a listing, as the API server sent it.
+def page_items(body: bytes, kind: str, of_pods: bool = False) -> list[Any]:
+    """Return the objects of one page of a listing, as the API server sent it.
 
     Pods are most of a cluster's bytes, so `of_pods` shapes them in the same pass, unless one is odd.
     """
     shape: Any = schemas.Page[schemas.RawPod] if of_pods else schemas.Page[msgspec.Raw]
     try:
-        page = msgspec.json.decode(body, type=shape)
+        return msgspec.json.decode(body, type=shape).items or []
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         if of_pods:
-            return split_page(body, kind)
+            return page_items(body, kind)
         raise Malformed(f"the answer is not a list of {kind} objects in JSON") from None
-    return page.items or [], (page.metadata and page.metadata.token) or ""
 
 
 class Parser(ParsedRecords):
@@ -101,12 +95,6 @@ class Parser(ParsedRecords):
             self.take(obj, found)
         return bool(found)
 
-    def kubernetes_items(self, items: list[Any], kind: str) -> None:
-        """Take the objects of a listing's page, which don't state their kind."""
-        if listing := _listing(kind):
-            for item in items:
-                self.take(item, listing.kind)
-
     def aws(self, response: Fields, account: str = "", partition: str = "aws") -> bool:
         """Take one AWS response; False if its shape is unknown. `account` is for those that hold no ARN."""
         responses.take(self, response, Home(account, partition), shapes := responses.shapes_of(response))
@@ -120,7 +108,7 @@ class Parser(ParsedRecords):
             common: schemas.Object = shaped if shaped and type(shaped) is shape else schemas.shaped(obj, shape)
             if not (name := common.metadata.name):
                 raise Malformed("it has no name")
-            namespace = (common.metadata.namespace or "default") if _KINDS[kind].namespaced else ""
+            namespace = (common.metadata.namespace or "default") if LISTING_OF_KIND[kind].namespaced else ""
             for collection, key, record in list(self._records(obj, common, kind, namespace)):
                 if self.file:
                     uid, version = common.metadata.uid, common.metadata.resource_version
@@ -150,7 +138,7 @@ class Parser(ParsedRecords):
             yield "pods", key, pods.pod(common, namespace, self._specs)
         elif isinstance(common, schemas.RawWorkload):
             yield "workloads", long_key, pods.workload(common, kind, namespace, self._specs)
-        elif layout := _KINDS[kind].layout:
+        elif layout := LISTING_OF_KIND[kind].layout:
             raw = schemas.decoded(obj) if layout.fields or layout.lists else {}
             fields, record = objects.common_fields(obj, common, namespace), record_type(layout)
             fields |= self.fields_of(layout, raw)

@@ -1,16 +1,24 @@
-"""Find the AWS resources that settings name. Only a resource's name and where it stood are kept."""
+"""Find the AWS resources that settings and configuration files name.
+
+Only a resource's name and where it stood are kept, and no message quotes the text, which may be secret.
+"""
 
 import re
+import tomllib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from idkit.model import allowlist
 from idkit.model.kube import Doubt, NamedResource, PodSpec, Settings
+from idkit.model.patterns import Patterns
 from idkit.model.resources import KNOWN, DoubtRule, has_sign, key_of, kinds_under, pattern
-from idkit.sources.parse.config_files import ConfigValue, settings_in
+from idkit.model.yaml_values import yaml_documents
 from idkit.sources.parse.values import Malformed
 
 UNKNOWN = "$"  # stands for a value that is kept elsewhere
@@ -22,6 +30,16 @@ _ALL_WORDS = "|".join(kind.words for kind in KNOWN.kinds.values())
 _ENDINGS = tuple(f".{ending}" for ending in KNOWN.formats)
 _ARGUMENT = re.compile(r"(?:-D|--?(?:backend-config|conf)=(?=[\w.-]++=)|(?=-{0,2}[A-Za-z]))([\w.-]{1,200})=(.*)")
 _FLAG = re.compile(r"--?[A-Za-z][\w.-]{0,200}")
+_SYNTAX = Patterns(KNOWN.syntax)
+_TYPES = ("type", "@type", "Name", "name", "kind")
+_WORD = re.compile(r"[\w.-]{1,40}")
+_LONGEST_PATH = 300
+
+
+class ConfigValue(NamedTuple):
+    path: str  # a variable, a flag, or the way to it in a file
+    value: str
+    typed: str = ""  # the path with the `type` of each block on it, where there is any
 
 
 def arguments(words: Sequence[str]) -> Iterator[ConfigValue]:
@@ -101,7 +119,7 @@ def in_config_map(data: Mapping[str, str]) -> tuple[tuple[NamedResource, ...], d
     found, skipped = [replace(named, key=named.setting) for named in values], {}
     for key in sorted(key for key in files if has_sign(data[key]) and not pattern(KNOWN.samples).search(key)):
         try:
-            found += (replace(named, key=key, in_file=True) for named in resources_in(settings_in(key, data[key])))
+            found += (replace(named, key=key, in_file=True) for named in resources_in(_settings_in(key, data[key])))
         except Malformed as error:
             skipped[key] = str(error)
     if sum(bool(named.name) for named in found) > MAX_NAMED:
@@ -130,3 +148,70 @@ def with_variables(record: Settings, values: Mapping[str, str], renamed: set[tup
         for named in resources_in([ConfigValue(name, values[key])])
     )
     return replace(record, resources=tuple(dict.fromkeys((*record.resources, *found))))
+
+
+def _settings_in(name: str, text: str) -> list[ConfigValue]:
+    """Parse a file in the way that its ending suggests."""
+    ending = name.rpartition(".")[2].lower() if "." in name else ""
+    for reader in KNOWN.formats.get(ending, ()):
+        with suppress(Malformed, ValueError, RecursionError):
+            if isinstance(parsed := _READERS[reader](text.removeprefix("\ufeff")), dict | list):
+                return _started(list(_flattened(parsed, "", "")))
+    raise Malformed("can't be parsed" if ending in KNOWN.formats else "is in a format that idkit doesn't read")
+
+
+def _started(settings: list[ConfigValue]) -> list[ConfigValue]:
+    """Leave out the components that a collector's file defines and puts in no pipeline."""
+    used = {each.value for each in settings if each.path.startswith(KNOWN.pipelines)}
+    return [s for s in settings if not (used and (part := pattern(KNOWN.component).match(s.path))) or part[1] in used]
+
+
+def _flattened(value: Any, path: str, typed: str) -> Iterator[ConfigValue]:
+    if len(path) > _LONGEST_PATH:
+        return
+    if isinstance(value, dict):
+        words = (value[key] for key in _TYPES if key in value)
+        typed += "".join(f".{word}" for word in words if isinstance(word, str) and _WORD.fullmatch(word))
+        for key, inner in value.items():
+            yield from _flattened(inner, f"{path}.{key}", f"{typed}.{key}")
+    elif isinstance(value, list):
+        for number, item in enumerate(value):
+            index = f"[{number}]" if len(value) > 1 and isinstance(item, dict) else ""
+            yield from _flattened(item, path + index, typed + index)
+    elif value is not None:
+        yield ConfigValue(path.lstrip("."), str(value), typed)
+
+
+def _yaml(text: str) -> Any:
+    """Read YAML. Its parser is slow, and so is spared the top-level sections that can't bear on a resource."""
+    text = _SYNTAX["yaml_section"].sub(lambda s: s[0] if has_sign(s[0], KNOWN.context) else f"{s[1]}\n", text)
+    return [document for document in yaml_documents(text) if isinstance(document, dict | list)] or None
+
+
+def _blocks(form: str, text: str) -> dict[str, Any] | None:
+    """Read the nested blocks and plain values that a form's tokens make. A section lasts until the next one."""
+    stack: list[dict[str, Any]] = [{}]
+    for token in map(re.Match.groupdict, _SYNTAX[form].finditer(text)):
+        if token.get("section"):
+            del stack[1:]
+        if token["block"] or token.get("open"):
+            name = ".".join(re.findall(r"[\w.-]+", token["block"] or ""))
+            if not isinstance(stack[-1].get(name), list):
+                stack[-1][name] = []
+            stack.append({})
+            stack[-2][name].append(stack[-1])
+        elif token["key"]:
+            stack[-1][token["key"]] = token["value"].strip("\"'")
+        elif token["close"] and len(stack) > 1:
+            stack.pop()
+    has_blocks = any(isinstance(value, list) for name, value in stack[0].items() if name)
+    return stack[0] if form == "ini" or (len(stack) == 1 and (has_blocks or '= "' in text)) else None
+
+
+_READERS: dict[str, Callable[[str], Any]] = {
+    "json": msgspec.json.decode,
+    "yaml": _yaml,
+    "toml": tomllib.loads,
+    "ini": partial(_blocks, "ini"),
+    "hcl": partial(_blocks, "hcl"),
+}

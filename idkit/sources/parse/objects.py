@@ -13,7 +13,7 @@ from idkit.model.addons import KINDS
 from idkit.model.record import WITHHELD, Managed
 from idkit.model.yaml_values import yaml_documents
 from idkit.sources.parse import managers, named, schemas
-from idkit.sources.parse.config_files import ConfigValue
+from idkit.sources.parse.named import ConfigValue
 from idkit.sources.parse.pods import Filters, environment, is_ready
 from idkit.sources.parse.records import port_in, selector
 from idkit.sources.parse.values import (

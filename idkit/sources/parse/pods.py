@@ -17,7 +17,7 @@ from idkit.model.addons.model import Component
 from idkit.model.kube import Flag
 from idkit.model.resources import has_sign
 from idkit.sources.parse import managers, named, schemas
-from idkit.sources.parse.config_files import ConfigValue
+from idkit.sources.parse.named import ConfigValue
 from idkit.sources.parse.values import Malformed, timestamp
 
 _API_VOLUME = "kube-api-access-"

@@ -25,13 +25,8 @@ class Head(Wire, frozen=True):
     api_version: str = ""
 
 
-class Paging(Wire, frozen=True):
-    token: str | None = msgspec.field(default=None, name="continue")
-
-
 class Page(Wire, Generic[T], frozen=True):
     items: list[T] | None
-    metadata: Paging | None = None
 
 
 class OwnerReference(Wire, frozen=True):
@@ -57,6 +52,7 @@ class Metadata(Wire, frozen=True):
     resource_version: str = ""
     creation_timestamp: str | None = None
     deletion_timestamp: str | None = None
+    continue_token: str = msgspec.field(default="", name="continue")  # of a listing
 
 
 class KeyRef(Wire, frozen=True):
