@@ -32,7 +32,7 @@ from idkit.questions.migrate.question import Migrate, Plan, Planned
 from idkit.questions.migrate.rows import EVERY_ROW, SDK_UNKNOWN, Candidate, refuse_strangers, say
 from idkit.render.blocks import Block, Bullets, Card, Checklist, State, Text
 from idkit.render.cards import verdict_block
-from idkit.render.fixes import load_macros
+from idkit.render.fixes import Batch, load_macros
 from idkit.render.fixes.aws import role_path
 from idkit.render.fixes.cards import Printed, step_words
 from idkit.render.fixes.hcl import Expression, comment, inline
@@ -247,7 +247,9 @@ class _PrintedMove(Printed):
         table = [_table_row(row, self.snapshot, alone=len(self.moving) == 1) for row in self.moving]
         used = {key for row in table for key in row.cells} | {"inline" for row in table if row.policies}
         used |= {"agent" for row in self.moving if m.AgentAddon() in row.changes}
-        return self._forward(str(_macros().configuration(table, used, self._to, self.notes)) if table else "")
+        profile = Batch((), self._evidence).writer(self._evidence.account)
+        text = str(_macros().configuration(table, used, self._evidence, profile, self.notes))
+        return self._forward(text if table else "")
 
 
 class _PrintedCleanUp(Printed):

@@ -25,6 +25,11 @@ def thing(change: m.Change) -> str:
     return say(f"object of {change.kind}", change=change, owner=change.owner)
 
 
+def part_of(change: m.Change) -> str:
+    """Name the part of its object that a change edits."""
+    return say("part", change=change, it=thing(change))
+
+
 def ownership_notes(changes: Iterable[m.Change]) -> list[str]:
     """Return a warning for each object that some tool seems to own."""
     owned = (change for change in changes if change.manager and not isinstance(change, m.Wait | m.Restart | m.Verify))

@@ -25,6 +25,18 @@ object of Restart: *workload
 object of Verify: *workload
 object of Wait: the webhook
 
+# The part of that object, `it`, which the change edits.
+
+part:
+  change.kind=ProviderEdit: the audiences of {it}
+  change.kind=TrustEdit: the trust policy of {it}
+  change.kind=InlinePolicyEdit: inline policy {change.name:code} of {it}
+  change.kind=Attachment: the attached policies of {it}
+  change.kind=AnnotationEdit: annotation {change.key:code} of {it}
+  change.kind=AccessPolicyEdit: "{change.state.name:code} in {it}"
+  change.kind=TemplateEdit: the pod template of {it}
+  else: "{it}"
+
 # Its sentence, without the full stop. `it` is the object, and `_details` in analysis/fixes/words.py gives the rest.
 
 ProviderEdit:
@@ -130,6 +142,12 @@ gone:
       else: [{one: is, else: are}, gone]
   partly: a part of {partly:listed} stays
   else: it doesn't remove the finding
+still-denied: {denied: "a call of {denied:listed} is still denied"}
+shift: ["{names:listed}", {gains: {one: gains, else: gain}, one: loses, else: lose}, "`{role:name}`"]
+no-shift: {gains: nobody else gains a role, else: nobody loses a role}
+tried:
+  - "Tried on the snapshot: {said}."
+  - unchecked: The roles of {unchecked} more workloads weren't compared.
 
 # Why a form isn't printed
 

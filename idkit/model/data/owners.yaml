@@ -30,7 +30,7 @@ values:
     else: "Add this to the HelmRelease. Its `values` win over `valuesFrom`, but for an item whose `targetPath` is the
       same key: take that item out."
   - guessed: "These are the usual names: check them against the chart's values.yaml."
-  - others: "They may also change {others:codes}, which was not tried: compare the renders."
+  - shared: "They may also change the release's other workloads, which was not tried: compare the renders."
 no-value: Charts have no common value for variables and flags. Change the value that renders this, or post-render it.
 take-out: Take this out of the values, wherever they set it.
 save-values: Unless you keep the release's values in a file, save them. They may hold secrets.

@@ -1,137 +1,81 @@
 """Changes as text: a diff, commands, a guarded script, Terraform, patches, and each owner's own form.
 
-A change is lowered to an `Op` on one object, and every form follows from that. For each kind of change, `aws` or `kube`
-holds a class that is named after it, and script.sh.j2 and resources.tf.j2 a macro.
+A change is lowered to an `Op` on one object, and every form follows from that. `aws` and `kube` hold the `Op` of each
+kind of change, and script.sh.j2 and resources.tf.j2 a macro that is named after it.
 """
 
 import hashlib
-import json
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
 from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.order import subject
-from idkit.analysis.fixes.words import describe, thing
 from idkit.iam.arn import account_of
 from idkit.model import changes as m
 from idkit.model.record import grouped
-from idkit.model.snapshot import Snapshot
 from idkit.render.fixes import shell
 from idkit.render.fixes.shell import Bash
 
 C = TypeVar("C", bound=m.Change)
+_ACCOUNT = re.compile(r"[0-9]{12}")
 _MACRO = re.compile(r"^{% macro (\w+).*?^{% endmacro %}", re.MULTILINE | re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Destination:
-    """What the evidence says about the cluster and the way to it. A field that it doesn't give is empty."""
-
-    context: str = ""
-    profile: str = ""
-    region: str = ""
-    account: str = ""  # the cluster's
-    partition: str = "aws"
-    cluster: str = ""
-    endpoint: str = ""
-    time: str = ""  # of the evidence
-    profiles: dict[str, str] = field(default_factory=dict, hash=False)  # further account → what read it
-    snapshot: Snapshot = field(default_factory=Snapshot, compare=False, repr=False)  # for what a change doesn't hold
-
-    @classmethod
-    def of(cls, snapshot: Snapshot) -> Self:
-        origin, evidence = snapshot.origin, Evidence(snapshot)
-        return cls(
-            context=origin.context,
-            profile=origin.profile,
-            region=evidence.region,
-            account=evidence.account,
-            partition=evidence.partition,
-            cluster=evidence.cluster_name,
-            endpoint=snapshot.cluster.endpoint if snapshot.cluster else "",
-            time=origin.time,
-            profiles=dict(origin.profiles),
-            snapshot=snapshot,
-        )
-
-    @cached_property
-    def evidence(self) -> Evidence:
-        return Evidence(self.snapshot)
-
-    def completed(self, changes: Iterable[m.Change]) -> Self:
-        """Add the cluster's account, where only an association tells it: its role can be in no other."""
-        states = (s for c in changes if isinstance(c, m.AssociationEdit) for s in (c.after, c.before) if s)
-        accounts = (self.account, *(account_of(state.role or "") for state in states))
-        return replace(self, account=next(filter(is_account, accounts), ""))
-
-    def writer(self, account: str) -> str:
-        """Return the profile to try for an account. A reader role's ARN is of no use for writing."""
-        profile = self.profile if account == self.account else self.profiles.get(account, "")
-        return "" if profile.startswith("arn:") else profile
-
-    def stamp(self, stages: Sequence[m.Stage], title: str = "") -> str:
-        """Return the mark of a plan's restarts: the same whenever it is printed, and different for its reverse."""
-        return hashlib.sha256(ascii((self.time, title, tuple(stages))).encode()).hexdigest()[:12]
-
-
-def is_account(text: str) -> bool:
-    return re.fullmatch(r"[0-9]{12}", text) is not None
+def stamp_of(stages: Sequence[m.Stage], evidence: Evidence, title: str = "") -> str:
+    """Return the mark of a plan's restarts: the same whenever it is printed, and different for its reverse."""
+    return hashlib.sha256(ascii((evidence.snapshot.origin.time, title, tuple(stages))).encode()).hexdigest()[:12]
 
 
 class Batch:
-    """Changes that are printed together. Its commands are those that a person would type."""
+    """Changes that are printed together, for the evidence's cluster. Its commands are those that a person types."""
 
-    def __init__(self, changes: Sequence[m.Change], to: Destination, stamp: str = "") -> None:
-        self.changes, self.to, self.stamp = changes, to, stamp
+    def __init__(self, changes: Sequence[m.Change], evidence: Evidence, stamp: str = "") -> None:
+        self.changes, self.evidence, self.stamp, self.origin = changes, evidence, stamp, evidence.snapshot.origin
+        # An association's role can be in no other account than the cluster's.
+        told = (account_of(change.state.role or "") for change in changes if isinstance(change, m.AssociationEdit))
+        self.account = next(filter(_ACCOUNT.fullmatch, chain([evidence.account], told)), "")
 
     @cached_property
     def places(self) -> dict[object, list[int]]:
         """Where the changes of each subject stand."""
         return grouped((subject(change), place) for place, change in enumerate(self.changes))
 
+    def writer(self, account: str) -> str:
+        """Return the profile to try for an account. A reader role's ARN is of no use for writing."""
+        profile = self.origin.profile if account == self.account else self.origin.profiles.get(account, "")
+        return "" if profile.startswith("arn:") else profile
+
     def aws(self, account: str, operation: str, **parameters: Any) -> Bash:
         """Return a call of the AWS CLI. Parameters go by their names in the API, and one of EKS gets the cluster."""
-        to, of_eks = self.to, operation.startswith("eks ")
-        place = {"clusterName": to.cluster or "CLUSTER", "region": to.region or None} if of_eks else {}
-        place |= {"region": to.region or None} if operation.startswith("ec2 ") else {}
-        return shell.aws("aws", operation, profile=to.writer(account) or None, **place, **parameters)
+        cluster = (self.evidence.cluster_name or "CLUSTER") if operation.startswith("eks ") else None
+        region = None if operation.startswith("iam ") else self.evidence.region or None
+        profile = self.writer(account) or None
+        return shell.aws("aws", operation, profile=profile, clusterName=cluster, region=region, **parameters)
 
     def kubectl(self) -> list[str]:
-        return ["kubectl", "--context", self.to.context] if self.to.context else ["kubectl"]
+        return ["kubectl", "--context", self.origin.context] if self.origin.context else ["kubectl"]
 
 
 class Op(Generic[C]):
     """A change of one type of object. A subclass gives its `state` and the `commands` that write it."""
 
     def __init__(self, change: C, batch: Batch, place: int = 0) -> None:
-        self.change, self.batch, self.place, self.to = change, batch, place, batch.to
-        self.account = account_of(change.owner) if change.owner else self.to.account
-        self.has_account = not change.owner or is_account(self.account)
+        self.change, self.batch, self.place, self.snapshot = change, batch, place, batch.evidence.snapshot
+        self.account = account_of(change.owner) if change.owner else batch.account
+        self.has_account = not change.owner or bool(_ACCOUNT.fullmatch(self.account))
 
     def state(self) -> Any:
-        """Return the object as the change leaves it, in the form that a script reads. It isn't asked of a removal."""
-        return self.change.after if isinstance(self.change, m.Edit) else {}
-
-    def lines(self) -> list[str]:
-        """Return the state as a diff shows it."""
-        return fields(self.state())
+        """Return what the change leaves, as a diff shows it and a script reads it. It isn't asked of a removal."""
+        return self.change.after if isinstance(self.change, m.Edit) else self.change.path
 
     def commands(self) -> list[str] | None:
         """Return the commands that make the change, or None where no plain command does it."""
         return None
-
-    @property
-    def what(self) -> str:
-        return thing(self.change).replace("`", "")
-
-    @property
-    def sentence(self) -> str:
-        return describe(self.change).replace("`", "")
 
     @property
     def turn(self) -> int:
@@ -190,7 +134,3 @@ def put_at(tree: dict[str, Any], path: Sequence[str], value: Any) -> dict[str, A
         branch = branch.setdefault(key, {})
     branch[path[-1]] = value
     return tree
-
-
-def fields(found: dict[str, Any]) -> list[str]:
-    return [f"{key}: {value if isinstance(value, str) else json.dumps(value)}" for key, value in found.items() if value]

@@ -1,19 +1,17 @@
-"""The objects of IAM, EKS and EC2 that changes write to, one class for each type."""
+"""The objects of IAM, EKS and EC2 that changes write to. A type that takes more than its calls has a class."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from idkit.analysis.fixes.order import addon_for, addon_of, subject
+from idkit.analysis.fixes.order import addon_for, addon_of
 from idkit.analysis.identity.network import ranges_of
-from idkit.analysis.identity.nodes import AGENT
 from idkit.iam.arn import name_of, parse_arn, partition_of, principal_kind
-from idkit.iam.document import named_in
 from idkit.model import aws
 from idkit.model import changes as m
-from idkit.render.fixes import C, Op, fields
+from idkit.render.fixes import C, Op
 from idkit.render.fixes.shell import Bash, var
 
 
@@ -36,88 +34,45 @@ class AwsOp(Op[C]):
         """Return an update that keeps what was changed in the cluster, which would otherwise make it fail."""
         return self.aws("eks update-addon", addonName=name, resolveConflicts="PRESERVE", **settings)
 
-    def earlier_trust_edit(self, role: str) -> Any:
-        """Return the first edit of this role's trust, if it comes before this step."""
-        places = self.batch.places.get(subject(m.TrustEdit(role, before=None, after=None)))
-        return self.batch.changes[places[0]] if places and places[0] < self.place else None
 
+class SimpleOp(AwsOp[m.Change]):
+    """An object of IAM, or the agent. A step that only a script can take has no commands."""
 
-class ProviderEditOp(AwsOp[m.ProviderEdit]):
-    def lines(self) -> list[str]:
-        return [f"url: https://{self.change.issuer}", *(f"audience: {audience}" for audience in self.state())]
-
-    def commands(self) -> list[str]:
-        change, own = self.change, {"OpenIDConnectProviderArn": self.change.arn}
-        if change.gone:
-            return [self.aws("iam delete-open-id-connect-provider", **own)]
-        if change.new:
-            url = f"https://{change.issuer}"
-            return [self.aws("iam create-open-id-connect-provider", Url=url, ClientIDList=change.after)]
-        edits = {"add-client-id-to": change.added, "remove-client-id-from": change.removed}.items()
-        return [self.aws(f"iam {verb}-open-id-connect-provider", **own, ClientID=a) for verb, ids in edits for a in ids]
-
-
-class _PolicyOp(AwsOp[C]):
-    write: Callable[..., str]
-
-    def commands(self) -> list[str]:
-        return [self.write(self.state())]
-
-    def lines(self) -> list[str]:
-        return json.dumps(self.state(), indent=2, ensure_ascii=False).split("\n")
-
-
-class TrustEditOp(_PolicyOp[m.TrustEdit]):
-    @property
-    def names_new_role(self) -> bool:
-        return any(edit and edit.new for edit in map(self.earlier_trust_edit, named_in(self.state())))
-
-    @property
-    def names_deleted_principal(self) -> bool:
-        return any(name.startswith(("AROA", "AIDA")) for name in named_in(self.state()))
-
-    def write(self, document: Any) -> str:
-        change, name = self.change, name_of(self.change.role)
-        if change.gone:  # IAM refuses while it has a policy, so nobody's additions are lost
-            return self.aws("iam delete-role", RoleName=name)
-        if not change.new:
-            return self.aws("iam update-assume-role-policy", RoleName=name, PolicyDocument=document)
-        tags = [{"Key": key, "Value": value} for key, value in change.tags]
-        more = {"PermissionsBoundary": change.boundary or None, "Tags": tags or None}
-        path = role_path(change.role)
-        return self.aws("iam create-role", RoleName=name, Path=path, AssumeRolePolicyDocument=document, **more)
-
-
-class InlinePolicyEditOp(_PolicyOp[m.InlinePolicyEdit]):
-    def call(self, verb: str, **more: Any) -> str:
-        return self.on_principal(verb + "-{}-policy", self.change.principal, PolicyName=self.change.name, **more)
-
-    def write(self, document: Any) -> str:
-        return self.call("put", PolicyDocument=document) if self.change.after else self.call("delete")
-
-
-class AttachmentOp(AwsOp[m.Attachment]):
     def state(self) -> Any:
-        return {"attached": self.change.policy}
+        return self.change.policy if isinstance(self.change, m.Attachment) else super().state()
 
-    def commands(self) -> list[str]:
-        operation = "iam attach-role-policy" if self.change.present else "iam detach-role-policy"
-        return [self.aws(operation, RoleName=name_of(self.change.role), PolicyArn=self.change.policy)]
-
-
-class AgentAddonOp(AwsOp[m.AgentAddon]):
-    def state(self) -> Any:
-        return AGENT
-
-    def lines(self) -> list[str]:
-        return [f"addonName: {AGENT}"]
-
-    def commands(self) -> list[str]:
-        if self.change.gone:
-            return [self.aws("eks delete-addon", addonName=AGENT)]
-        # The tag tells a later plan that its rollback may remove the add-on.
-        create = self.aws("eks create-addon", addonName=AGENT, tags="made-by=idkit")
-        return [create, self.aws("eks wait addon-active", addonName=AGENT)]
+    def commands(self, document: Bash | None = None) -> list[str] | None:
+        """Return the calls. A script gives a variable for a policy's `document`."""
+        change, name, policy = self.change, name_of(self.change.owner), document or self.state()
+        match change:
+            case m.ProviderEdit(arn, after=None):
+                return [self.aws("iam delete-open-id-connect-provider", OpenIDConnectProviderArn=arn)]
+            case m.ProviderEdit(before=None, issuer=issuer, after=ids):
+                return [self.aws("iam create-open-id-connect-provider", Url=f"https://{issuer}", ClientIDList=ids)]
+            case m.ProviderEdit(arn, added=added, removed=removed):
+                edits = [("add-client-id-to", each) for each in added] + [("remove-client-id-from", e) for e in removed]
+                own = {"OpenIDConnectProviderArn": arn}
+                return [self.aws(f"iam {verb}-open-id-connect-provider", **own, ClientID=each) for verb, each in edits]
+            case m.TrustEdit(after=None):  # IAM refuses while it has a policy, so nobody's additions are lost
+                return [self.aws("iam delete-role", RoleName=name)]
+            case m.TrustEdit(role, boundary, tags, before=None):
+                role_of = {"RoleName": name, "Path": role_path(role), "AssumeRolePolicyDocument": policy}
+                listed = [{"Key": key, "Value": value} for key, value in tags] or None
+                return [self.aws("iam create-role", **role_of, PermissionsBoundary=boundary or None, Tags=listed)]
+            case m.TrustEdit():
+                return [self.aws("iam update-assume-role-policy", RoleName=name, PolicyDocument=policy)]
+            case m.InlinePolicyEdit(arn, inline, after=None):
+                return [self.on_principal("delete-{}-policy", arn, PolicyName=inline)]
+            case m.InlinePolicyEdit(arn, inline):
+                return [self.on_principal("put-{}-policy", arn, PolicyName=inline, PolicyDocument=policy)]
+            case m.Attachment(policy=arn, present=present):
+                return [self.aws(f"iam {'attach' if present else 'detach'}-role-policy", RoleName=name, PolicyArn=arn)]
+            case m.AgentAddon(present=False):
+                return [self.aws("eks delete-addon", addonName=change.path)]
+            case m.AgentAddon():  # the tag tells a later plan that its rollback may remove the add-on
+                create = self.aws("eks create-addon", addonName=change.path, tags="made-by=idkit")
+                return [create, self.aws("eks wait addon-active", addonName=change.path)]
+        return None
 
 
 class EndpointEditOp(AwsOp[m.EndpointEdit]):
@@ -125,7 +80,7 @@ class EndpointEditOp(AwsOp[m.EndpointEdit]):
 
     @property
     def ranges(self) -> Sequence[str]:
-        return ranges_of(self.to.evidence)
+        return ranges_of(self.batch.evidence)
 
     def state(self) -> Any:
         it = self.change.state
@@ -177,14 +132,10 @@ class AssociationEditOp(AwsOp[m.AssociationEdit]):
 
     @property
     def addon(self) -> str:
-        return addon_for(self.change, self.to.snapshot)
+        return addon_for(self.change, self.snapshot)
 
     def state(self) -> Any:
         return self.change.after and settings_of(self.change.after)
-
-    @property
-    def has_new_trust(self) -> bool:
-        return bool(self.change.after and self.earlier_trust_edit(self.change.after.role or ""))
 
     @property
     def lacks_settings(self) -> bool:
@@ -211,7 +162,7 @@ class AssociationEditOp(AwsOp[m.AssociationEdit]):
 
     def addon_list(self, *edits: m.Change) -> list[dict[str, Any]] | None:
         """Return all associations of the add-on after the edits, or None unless all were read."""
-        snapshot, addon = self.to.snapshot, self.addon
+        snapshot, addon = self.snapshot, self.addon
         links = snapshot.associations.values()
         held = (each for each in links if addon_of(snapshot, each.namespace, each.service_account) == addon)
         own = (edit for edit in edits if isinstance(edit, m.AssociationEdit) and addon_for(edit, snapshot) == addon)
@@ -226,7 +177,7 @@ class AssociationEditOp(AwsOp[m.AssociationEdit]):
         if self.lacks_settings:
             return None
         if self.addon:
-            listed, addon = self.addon_list(*self.batch.changes, change), self.to.snapshot.addons.get(self.addon)
+            listed, addon = self.addon_list(*self.batch.changes, change), self.snapshot.addons.get(self.addon)
             role = (addon and addon.role) or None
             update = self.update_addon(self.addon, podIdentityAssociations=listed, serviceAccountRoleArn=role)
             return None if listed is None else [update]
@@ -245,10 +196,7 @@ class AccessPolicyEditOp(AwsOp[m.AccessPolicyEdit]):
         return {"policyArn": self.arn, "accessScope": scope}
 
     def state(self) -> Any:
-        return [self.grant()["accessScope"]["type"], self.change.state.namespaces or []]
-
-    def lines(self) -> list[str]:
-        return fields(self.grant())
+        return {"policyArn": self.arn, "namespaces": []} | self.grant()["accessScope"]
 
     def commands(self) -> list[str]:
         principal = self.change.principal
@@ -273,11 +221,8 @@ class AccessEntryEditOp(AwsOp[m.AccessEntryEdit]):
         return [AccessPolicyEditOp(edit, self.batch) for edit in edits]
 
     def state(self) -> Any:
-        return self.settings() | {"policies": [policy.grant() for policy in self.policies()]}
-
-    def lines(self) -> list[str]:
-        own = fields({"principalArn": self.change.state.principal, **self.settings()})
-        return own + [line for policy in self.policies() for line in policy.lines()]
+        grants = [policy.grant() for policy in self.policies()]
+        return {"principalArn": self.change.state.principal, **self.settings(), "policies": grants}
 
     def work(self) -> dict[str, list[str]]:
         """Return the calls of each phase, under the name that `entry_work` gives it."""
@@ -308,4 +253,4 @@ class AccessEntryEditOp(AwsOp[m.AccessEntryEdit]):
         before, after = self.change.before, self.change.after
         if not before or not after or (after.created and (not before.created or after.created < before.created)):
             return ""
-        return before.created or self.to.time
+        return before.created or self.batch.origin.time

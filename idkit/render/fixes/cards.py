@@ -13,13 +13,13 @@ from idkit.analysis.fixes.guards import guarded, kept, own_accounts, undoing, un
 from idkit.analysis.fixes.order import ordered, removes, rolled_back, subject
 from idkit.analysis.fixes.trial import Trial, is_denial
 from idkit.analysis.fixes.words import describe, ownership_notes, say
-from idkit.iam.arn import name_of
 from idkit.model.changes import AssociationEdit, Change, Guard, LinkEdit, Restart, Stage, Verify, Wait, changes_in
+from idkit.model.record import grouped
 from idkit.model.snapshot import ReadKey, Snapshot
 from idkit.model.text import listed
 from idkit.questions.answers.partial import commented_out
 from idkit.render.blocks import Block, Bullets, Card, Code, Details, Text
-from idkit.render.fixes import Destination, forms
+from idkit.render.fixes import forms
 from idkit.render.fixes.forms import script
 from idkit.render.fixes.owner_forms import OwnerForm, owners
 from idkit.render.fixes.terraform import terraform
@@ -58,13 +58,12 @@ class Printed:
             return say("harms")
         if self._on_a_copy(self.stages):
             return say("removes-on-a-copy")
-        alone = unfounded(self.stages, self._to.evidence)
+        alone = unfounded(self.stages, self._evidence)
         return say("unfounded", accounts=alone) if alone else ""
 
     @cached_property
     def diff(self) -> str:
-        edits = [change for change in self.changes if not isinstance(change, Restart | Wait | Verify)]
-        return forms.diff(edits) if edits else ""
+        return forms.diff(change for change in self.changes if not isinstance(change, Restart | Wait | Verify))
 
     @cached_property
     def short(self) -> str:
@@ -72,32 +71,32 @@ class Printed:
         changes = self._with_reminders
         if any(isinstance(change, Guard) and change.association for change in changes):
             return ""
-        return self._forward(forms.plain_commands(changes, self._to))
+        return self._forward(forms.plain_commands(changes, self._evidence))
 
     @cached_property
     def commands(self) -> str:
-        return self._forward(script(self._guarded, self._to, self.title, self.notes))
+        return self._forward(script(self._guarded, self._evidence, self.title, self.notes))
 
     @cached_property
     def undo(self) -> str:
-        own = None if self.subjects is None else own_accounts(self._to.evidence, self.changes, self.subjects)
-        return self._back(script(self._reverse, self._to, f"Undo: {self.title}", self.undo_notes, own))
+        own = None if self.subjects is None else own_accounts(self._evidence, self.changes, self.subjects)
+        return self._back(script(self._reverse, self._evidence, f"Undo: {self.title}", self.undo_notes, own))
 
     @cached_property
     def short_undo(self) -> str:
-        return self._back(forms.plain_commands(changes_in(rolled_back(self.stages)), self._to))
+        return self._back(forms.plain_commands(changes_in(rolled_back(self.stages)), self._evidence))
 
     @cached_property
     def terraform(self) -> str:
-        return self._forward(terraform([Stage(self.title, tuple(self._with_reminders))], self._to))
+        return self._forward(terraform([Stage(self.title, tuple(self._with_reminders))], self._evidence))
 
     @cached_property
     def manifest(self) -> str:
-        return self._forward(forms.manifests(self.changes, self.snapshot))
+        return self._forward(forms.manifests(self.changes, self._evidence))
 
     @cached_property
     def owners(self) -> list[OwnerForm]:
-        found = owners(self.changes, self._to)
+        found = owners(self.changes, self._evidence)
         left = ([form._replace(text=text) for form in it.forms if (text := self._forward(form.text))] for it in found)
         return [owner._replace(forms=own) for owner, own in zip(found, left, strict=True) if own]
 
@@ -111,12 +110,12 @@ class Printed:
         return {"manager": first.manager, "where": first.where, "text": text}
 
     @cached_property
-    def _to(self) -> Destination:
-        return Destination.of(self.snapshot)
+    def _evidence(self) -> Evidence:
+        return Evidence(self.snapshot)
 
     @cached_property
     def _guarded(self) -> list[Stage]:
-        return guarded(self.stages, self._to.evidence)
+        return guarded(self.stages, self._evidence)
 
     @property
     def _with_reminders(self) -> list[Change]:
@@ -125,7 +124,7 @@ class Printed:
 
     @cached_property
     def _reverse(self) -> list[Stage]:
-        return undoing(self.stages if self.whole is None else self.whole, self._to.evidence)
+        return undoing(self.stages if self.whole is None else self.whole, self._evidence)
 
     def _on_a_copy(self, stages: Sequence[Stage]) -> bool:
         return bool(self.snapshot.origin.simulated) and any(map(removes, changes_in(stages)))
@@ -224,17 +223,13 @@ def tried_words(trial: Trial, outcome: str = "") -> str:
     gone = list(dict.fromkeys(finding.rule.name for finding in trial.gone if finding.key not in left))
     partly = list(dict.fromkeys(finding.rule.name for finding in trial.gone if finding.key in left))
     said = [outcome or say("gone", gone=gone, partly=partly, one=len(gone) == 1)]
-    if denied := list(dict.fromkeys(finding.subject for finding in trial.left if is_denial(finding))):
-        said.append(f"a call of {listed(denied)} is still denied")
-    for gains, verb in ((False, "lose"), (True, "gain")):
-        others = [s for s in effects.shifts if s.gains == gains and (s.workload not in trial.subjects or not gains)]
-        for role in dict.fromkeys(shift.role for shift in others):
-            names = [shift.workload for shift in others if shift.role == role]
-            said.append(f"{listed(names)} {verb}{'s' if len(names) == 1 else ''} `{name_of(role)}`")
-        if not others:
-            said.append("nobody else gains a role" if gains else "nobody loses a role")
-    unchecked = f" The roles of {effects.unchecked} more workloads weren't compared." if effects.unchecked else ""
-    return f"Tried on the snapshot: {'; '.join(said)}.{unchecked}"
+    said.append(say("still-denied", denied=list(dict.fromkeys(f.subject for f in trial.left if is_denial(f)))))
+    for gains in (False, True):
+        shifts = (s for s in effects.shifts if s.gains == gains and not (gains and s.workload in trial.subjects))
+        roles = grouped((shift.role, shift.workload) for shift in shifts)
+        words = [say("shift", names=names, one=len(names) == 1, gains=gains, role=r) for r, names in roles.items()]
+        said += words or [say("no-shift", gains=gains)]
+    return say("tried", said="; ".join(filter(None, said)), unchecked=effects.unchecked)
 
 
 def warnings_of(trial: Trial, snapshot: Snapshot) -> list[str]:

@@ -9,19 +9,23 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.guards import serves_associations, users
 from idkit.analysis.fixes.order import merged, removes, subject
-from idkit.analysis.fixes.words import SOURCES, describe, ownership_notes, thing
+from idkit.analysis.fixes.words import SOURCES, describe, ownership_notes, part_of, thing
 from idkit.analysis.identity.walk import POD_SERVICE, subject_of
+from idkit.analysis.rules.trust import deleted_ids
 from idkit.iam.arn import account_of, name_of, principal_key
 from idkit.iam.document import principals, statements
 from idkit.model import changes as m
 from idkit.model.snapshot import ReadKey, Snapshot
 from idkit.model.text import one_line
-from idkit.render.fixes import Batch, Destination, Op, aws, kube, load_macros, shell
+from idkit.render.fixes import Batch, Op, aws, kube, load_macros, shell, stamp_of
 from idkit.render.fixes.shell import Bash
 
-_NOWHERE = Batch((), Destination())
+Accounts = set[str] | None  # service accounts, as NAMESPACE/NAME
+
+_NOWHERE = Batch((), Evidence(Snapshot()))
 _CONTEXT = 6  # lines: enough to show which statement an edit is in
 
 
@@ -34,51 +38,50 @@ class Form(NamedTuple):
 
 
 def lower(change: m.Change, batch: Batch = _NOWHERE, place: int = 0) -> Op[Any]:
-    """Return the `Op` that is named after the change's kind. A step that only a script can take needs no own class."""
+    """Return the `Op` that is named after the change's kind, where it has a class of its own."""
     name = f"{change.kind}Op"
-    op: type[Op[Any]] = vars(aws).get(name) or vars(kube).get(name) or aws.AwsOp
+    op: type[Op[Any]] = vars(aws).get(name) or vars(kube).get(name) or aws.SimpleOp
     return op(change, batch, place)
 
 
-def lines_after(change: m.Change) -> list[str]:
-    """Return the touched part of the object, as the change leaves it."""
-    return [] if change.gone else list(map(one_line, lower(change).lines()))
+def _text_after(change: m.Change) -> list[str]:
+    """Return the lines of the state that a change leaves: YAML for Kubernetes, and JSON for AWS."""
+    op = lower(change)
+    if change.gone or (state := op.state()) is None:
+        return []
+    if isinstance(state, dict):
+        state = {key: value for key, value in state.items() if value is not None}
+    is_yaml = isinstance(op, kube.KubeOp) and not isinstance(state, str)
+    text = kube.as_yaml(state).rstrip() if is_yaml else json.dumps(state, indent=2, ensure_ascii=False)
+    return list(map(one_line, text.split("\n")))
 
 
-def place_and_value(change: m.Change, place: str) -> list[Form]:
+def place_and_value(change: m.Change, place: str) -> Form:
     """Name where a change goes and the value that it leaves, or takes out, in no tool's language."""
-    after = lines_after(change)
-    before = lines_after(change.reverse()) if isinstance(change, m.TemplateEdit) or not after else []
-    forms = []
-    if after:
-        forms.append(Form(f"In {place}, give {thing(change)} this.", "".join(f"{line}\n" for line in after), "text"))
-    if gone := "".join(f"-{line}\n" for line in before if line not in after):
-        forms.append(Form(f"In {place}, take this from {thing(change)}.", gone, "diff"))
-    return forms
+    if change.gone or isinstance(change, m.TemplateEdit):
+        return Form(f"In {place}, make this change.", diff([change]), "diff")
+    return Form(f"In {place}, set {part_of(change)} to this.", "\n".join(_text_after(change)) + "\n", "text")
 
 
 def diff(changes: Iterable[m.Change]) -> str:
-    """Return the lines that change in each object. A step that changes none, such as a restart, is a comment."""
-    return "\n".join(_section(change) + "\n" for change in changes)
+    """Return the lines that change in each object. A step that changes none, such as a check, is a comment."""
+    sections = []
+    for change in changes:
+        before, after, title = _text_after(change.reverse()), _text_after(change), _plain(part_of(change))
+        lines = difflib.unified_diff(before, after, title, title, lineterm="", n=_CONTEXT)
+        sections.append("\n".join(lines) or f"# {describe(change)}")
+    return "\n".join(f"{section}\n" for section in sections)
 
 
-def _section(change: m.Change) -> str:
-    before, after = lines_after(change.reverse()), lines_after(change)
-    if before == after:
-        return f"# {describe(change)}"
-    title = thing(change).replace("`", "").removeprefix("the ")
-    if isinstance(change, m.TrustEdit):
-        title += ": trust policy"
-    elif isinstance(change, m.InlinePolicyEdit):
-        title += f": inline policy {one_line(change.name)}"
-    return "\n".join(difflib.unified_diff(before, after, title, title, lineterm="", n=_CONTEXT))
+def _plain(words: str) -> str:
+    return words.replace("`", "")
 
 
-def plain_commands(changes: Sequence[m.Change], to: Destination) -> str:
+def plain_commands(changes: Sequence[m.Change], evidence: Evidence) -> str:
     """Return the commands that a person would type, with none of a script's guards."""
-    batch = Batch(changes, to)
+    batch = Batch(changes, evidence)
     lines: list[str] = []
-    signed_in = to.account
+    signed_in = batch.account
     last_removal = max((place for place, change in enumerate(changes) if removes(change)), default=0)
     for place, change in enumerate(changes):
         op = lower(change, batch)
@@ -87,7 +90,7 @@ def plain_commands(changes: Sequence[m.Change], to: Destination) -> str:
             continue
         if isinstance(op, kube.OnWorkload) and op.target.rolls and place < last_removal:
             commands.append(op.on_workload("rollout", "status"))
-        wanted = op.account if to.account and not to.writer(op.account) else to.account
+        wanted = op.account if batch.account and not batch.writer(op.account) else batch.account
         if wanted != signed_in:
             lines.append(shell.comment(f"As account {wanted}:"))
             signed_in = wanted
@@ -96,7 +99,7 @@ def plain_commands(changes: Sequence[m.Change], to: Destination) -> str:
 
 
 def script(
-    stages: Sequence[m.Stage], to: Destination, title: str = "", notes: Sequence[str] = (), own: set[str] | None = None
+    stages: Sequence[m.Stage], evidence: Evidence, title: str = "", notes: Sequence[str] = (), own: Accounts = None
 ) -> str:
     """Return a script to paste into bash or to run as a file, or nothing where there is no change.
 
@@ -105,7 +108,7 @@ def script(
     changes = m.changes_in(stages)
     if not changes:
         return ""
-    batch, places = _Script(changes, to.completed(changes), to.stamp(stages, title), own), count()
+    batch, places = _Script(changes, evidence, stamp_of(stages, evidence, title), own), count()
     macros, paragraphs = _script_macros(), []
     for stage in stages:
         if stage.title and stage.changes and len(stages) > 1:
@@ -114,24 +117,24 @@ def script(
         paragraphs += (str(macros.step(op, getattr(macros, op.change.kind))).rstrip("\n") for op in ops)
     steps = "\n\n".join(paragraphs)
     body = macros.body(batch, steps, batch.calls_kubectl or "pinned_kubectl" in _functions(steps))
-    heading = title or (stages[0].title if len(stages) == 1 else "")
-    origin = f"Printed by idkit{f' from evidence of {to.time}' if to.time else ''}. Safe to run again."
-    return str(macros.script([heading, origin, *ownership_notes(changes), *notes], _functions(str(body)), body))
+    return str(macros.script(batch, title, [*ownership_notes(changes), *notes], _functions(str(body)), body))
 
 
 @cache
 def _script_macros() -> Any:
-    functions = (shell.command, shell.comment, shell.is_key, shell.var, Bash, aws.settings_of)
+    functions = (shell.command, shell.comment, shell.is_key, shell.var, Bash, aws.settings_of, deleted_ids)
     names = {each.__name__: each for each in (*functions, account_of, name_of, one_line, removes, subject_of)}
     filters = {"indent": shell.indent, "json": json.dumps, "literal": shell.literal}
+    filters |= {"what": lambda op: _plain(thing(op.change)), "part": lambda op: _plain(part_of(op.change))}
+    filters |= {"sentence": lambda op: _plain(describe(op.change))}
     return load_macros("script.sh.j2", shell.quote, filters, names | {"SOURCES": SOURCES})
 
 
 class _Script(Batch):
     """What script.sh.j2 asks about the changes as a whole. It notes what their commands need pinned."""
 
-    def __init__(self, changes: Sequence[m.Change], to: Destination, stamp: str, own: set[str] | None) -> None:
-        super().__init__(changes, to, stamp)
+    def __init__(self, changes: Sequence[m.Change], evidence: Evidence, stamp: str, own: Accounts) -> None:
+        super().__init__(changes, evidence, stamp)
         self.own = own
         self.restored = {principal_key(change.role) for change in changes if isinstance(change, m.RestoreTrust)}
         self.first_write = next((n for n, each in enumerate(changes) if not isinstance(each, m.Guard)), len(changes))
@@ -168,14 +171,14 @@ class _Script(Batch):
 
         That is the role, who may lose by it, the namespaces to list annotations in, and whether to list associations.
         """
-        evidence, own, arn = self.to.evidence, self.own or set(), op.change.owner
+        evidence, own, arn = self.evidence, self.own or set(), op.change.owner
         if serves_associations(evidence, op.change):
             return "", sorted(own), [], True
         role = evidence.snapshot.principals.get(principal_key(arn))
         trusted = [each for statement in statements(role.trust if role else None) for each in principals(statement)]
         namespaces = {""} if evidence.was_read(ReadKey("serviceaccounts")) else {each.partition("/")[0] for each in own}
         by_irsa = any(kind == "Federated" for kind, _ in trusted)
-        by_pod_identity = ("Service", POD_SERVICE) in trusted and op.account == self.to.account
+        by_pod_identity = ("Service", POD_SERVICE) in trusted and op.account == self.account
         # Those that held it when it was read go back to what they had.
         return arn, sorted(own | users(evidence, op.change)), sorted(namespaces) if by_irsa else [], by_pod_identity
 
@@ -216,9 +219,9 @@ def patches(change: m.Change, batch: Batch) -> list[kube.Patch] | None:
     return op.patches() if isinstance(op, kube.KubeOp) else []
 
 
-def manifests(changes: Iterable[m.Change], snapshot: Snapshot) -> str:
+def manifests(changes: Iterable[m.Change], evidence: Evidence) -> str:
     """Return a YAML document for each patch. What the evidence doesn't hold enough for is a comment."""
-    documents, remarks, batch = [], [], Batch(merged(changes), Destination(snapshot=snapshot))
+    documents, remarks, batch = [], [], Batch(merged(changes), evidence)
     for change in batch.changes:
         if (found := patches(change, batch)) == []:
             continue

@@ -12,10 +12,10 @@ from idkit.analysis.identity.environment import AGENT_ADDRESS, AGENT_ADDRESS_V6
 from idkit.iam.arn import principal_kind
 from idkit.model import changes as m
 from idkit.model.kube import Env, Flag, Mapping
-from idkit.render.fixes import Batch, C, Op, fields, put_at, shell
+from idkit.model.record import dig
+from idkit.render.fixes import Batch, C, Op, put_at, shell
 from idkit.render.fixes.shell import Bash, literal
 
-W = TypeVar("W", m.NewServiceAccount, m.AgentEgress, m.RbacGrant)
 T = TypeVar("T", bound=m.TemplateEdit | m.Restart | m.Verify)
 
 _RESTARTED = "idkit/restarted"
@@ -78,13 +78,21 @@ class Patch(NamedTuple):
 
 
 class KubeOp(Op[C]):
-    def patches(self) -> list[Patch] | None:
-        """Return the patches, or None where the evidence doesn't hold enough for them."""
+    def manifests(self) -> list[dict[str, Any]]:
+        """Return the objects that the change adds or removes whole."""
         return []
 
+    def state(self) -> Any:
+        return self.manifests() or super().state()
+
+    def patches(self) -> list[Patch] | None:
+        """Return the patches, or None where the evidence doesn't hold enough for them."""
+        how: Literal["create", "delete"] = "delete" if self.change.gone else "create"
+        # Taking the names out leaves the body.
+        return [Patch(how, {key: found.pop(key) for key in _NAMING}, found) for found in self.manifests()]
+
     def commands(self) -> list[str] | None:
-        patches = self.patches()
-        return None if patches is None else list(map(self.patch_command, patches))
+        return list(map(self.patch_command, self.patches() or ())) or None
 
     def patch_command(self, patch: Patch) -> str:
         namespace = patch.head["metadata"].get("namespace", "")
@@ -97,22 +105,7 @@ class KubeOp(Op[C]):
         return self.kubectl(namespace, "patch", patch.name, "--patch", json.dumps(patch.body))
 
 
-class _Whole(KubeOp[W]):
-    """Objects that are added or removed whole."""
-
-    def manifests(self) -> list[dict[str, Any]]:
-        raise NotImplementedError
-
-    def patches(self) -> list[Patch]:
-        how: Literal["create", "delete"] = "create" if self.change.present else "delete"
-        # Taking the names out leaves the body.
-        return [Patch(how, {key: found.pop(key) for key in _NAMING}, found) for found in self.manifests()]
-
-    def lines(self) -> list[str]:
-        return [line for patch in self.patches() for line in fields(patch.body.get("spec", patch.body))]
-
-
-class AgentEgressOp(_Whole[m.AgentEgress]):
+class AgentEgressOp(KubeOp[m.AgentEgress]):
     def manifests(self) -> list[dict[str, Any]]:
         change, names = self.change, (self.change.namespace, self.change.name)
         selector = {"matchLabels": dict(change.labels)} if change.labels else {}
@@ -127,7 +120,7 @@ class AgentEgressOp(_Whole[m.AgentEgress]):
         return [manifest("networking.k8s.io/v1", "NetworkPolicy", *names, spec=spec)]
 
 
-class RbacGrantOp(_Whole[m.RbacGrant]):
+class RbacGrantOp(KubeOp[m.RbacGrant]):
     def manifests(self) -> list[dict[str, Any]]:
         rule, who, names = self.change.rule, self.change.subject, (self.change.namespace, self.change.name)
         kind = "Role" if self.change.namespace else "ClusterRole"
@@ -142,12 +135,9 @@ class RbacGrantOp(_Whole[m.RbacGrant]):
         ]
 
 
-class NewServiceAccountOp(_Whole[m.NewServiceAccount]):
+class NewServiceAccountOp(KubeOp[m.NewServiceAccount]):
     def manifests(self) -> list[dict[str, Any]]:
         return [manifest("v1", "ServiceAccount", self.change.namespace, self.change.name)]
-
-    def lines(self) -> list[str]:
-        return fields({"kind": "ServiceAccount", "namespace": self.change.namespace, "name": self.change.name})
 
     def commands(self) -> list[str] | None:
         if self.change.gone or self.change.name.startswith("-"):
@@ -156,9 +146,6 @@ class NewServiceAccountOp(_Whole[m.NewServiceAccount]):
 
 
 class AnnotationEditOp(KubeOp[m.AnnotationEdit]):
-    def lines(self) -> list[str]:
-        return [f"annotation {self.change.key}: {self.change.after}"]
-
     def patches(self) -> list[Patch]:
         head = manifest("v1", "ServiceAccount", self.change.namespace, self.change.service_account)
         return [Patch("strategic", head, {"metadata": {"annotations": {self.change.key: self.change.after}}})]
@@ -185,7 +172,7 @@ class AwsAuthEditOp(KubeOp[m.AwsAuthEdit]):
 
     def rows(self) -> list[dict[str, Any]] | None:
         """Return all rows of the key, which is one text. None unless all were read: a lost row locks someone out."""
-        snapshot, auth = self.to.snapshot, self.to.snapshot.aws_auth
+        snapshot, auth = self.snapshot, self.snapshot.aws_auth
         if auth is None or self.key in auth.errors or snapshot.origin.narrowed:
             return None
         edits = [edit for edit in self.batch.changes or [self.change] if isinstance(edit, m.AwsAuthEdit)]
@@ -233,19 +220,6 @@ def _items(state: Env | Flag | None) -> list[Any]:
     return [{"name": state.name, "valueFrom": {"secretKeyRef" if ref.kind == "Secret" else "configMapKeyRef": source}}]
 
 
-def _part_line(part: _LoweredPart) -> str:
-    match part.path, part.after:
-        case ["metadata", _, key], value:
-            return f"pod annotation {key}: {value}"
-        case [_, _, container, "env"], [variable]:
-            source = variable.get("valueFrom")
-            value = f" from {json.dumps(source)}" if source else f"={variable.get('value', '')}"
-            return f"container {container}, env: {variable['name']}{value}"
-        case [_, _, container, field], items:
-            return f"container {container}, {field}: {' '.join(items)}"
-    return f"serviceAccountName: {part.after}"
-
-
 class OnWorkload(KubeOp[T]):
     def __init__(self, change: T, batch: Batch, place: int = 0) -> None:
         super().__init__(change, batch, place)
@@ -260,15 +234,18 @@ class OnWorkload(KubeOp[T]):
         return self.kubectl(self.target.namespace, *verb, f"{self.target.kind.lower()}/{self.target.name}")
 
 
-class VerifyOp(OnWorkload[m.Verify]):
-    def commands(self) -> None:
-        return None
+VerifyOp = OnWorkload
 
 
 class TemplateEditOp(OnWorkload[m.TemplateEdit]):
-    def lines(self) -> list[str]:
-        parts = map(_lower_part, merged(self.change.parts))
-        return sorted(_part_line(part) for part in parts if part.after not in (None, []))
+    def state(self) -> Any:
+        """Return what it sets in the template, with each container under its name. A script takes `parts` instead."""
+        template: dict[str, Any] = {}
+        for path, _, after, _ in map(_lower_part, merged(self.change.parts)):
+            if after not in (None, []):
+                earlier = dig(template, *path[:-1]).get(path[-1])  # further variables or flags of that list
+                put_at(template, path, earlier + after if earlier else after)
+        return template or None
 
     def patches(self) -> list[Patch] | None:
         target, parts = self.change.target, merged(self.change.parts)
@@ -297,7 +274,7 @@ class TemplateEditOp(OnWorkload[m.TemplateEdit]):
     def _flag_operations(self, flags: list[m.FlagEdit]) -> list[dict[str, Any]] | None:
         """Return a JSON patch, since a merge would replace all arguments. It tests what it finds at each position."""
         target, operations = self.change.target, []
-        workload = self.to.snapshot.workloads.get(target.key)
+        workload = self.snapshot.workloads.get(target.key)
         containers = workload.template.spec.containers if workload and workload.template else ()
         out = sorted(((flag.before, flag) for flag in flags if flag.before), key=lambda pair: -pair[0].index)
         back = sorted(((flag.after, flag) for flag in flags if flag.after), key=lambda pair: pair[0].index)

@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.order import manager_of, merged
 from idkit.analysis.fixes.words import thing
 from idkit.analysis.identity.environment import ROLE_ANNOTATION
 from idkit.model import changes as m
 from idkit.model.addons import chart_values, other_value
-from idkit.model.allowlist import BEFORE_MIGRATION
 from idkit.model.record import Chart, Managed, Manager, grouped
 from idkit.model.snapshot import Snapshot
 from idkit.model.text import code, one_line
-from idkit.render.fixes import Batch, Destination, hcl, put_at, shell
+from idkit.render.fixes import Batch, hcl, put_at, shell
 from idkit.render.fixes.aws import AwsOp
 from idkit.render.fixes.forms import Form, manifests, patches, place_and_value, plain_commands
 from idkit.render.fixes.kube import as_yaml, manifest
-from idkit.render.fixes.terraform import advice, header_for, terraform_forms, with_warning
+from idkit.render.fixes.terraform import advice, header_for, terraform_form, with_warning
 
 VALUES_FILE = "release-values.yaml"
 
@@ -38,22 +38,22 @@ class OwnerForm(NamedTuple):
         return "\n".join(f"# {one_line(form.advice)}\n{form.text}" for form in self.forms)
 
 
-def owners(changes: Sequence[m.Change], destination: Destination) -> list[OwnerForm]:
+def owners(changes: Sequence[m.Change], evidence: Evidence) -> list[OwnerForm]:
     edits = [change for change in changes if isinstance(change, m.TemplateEdit)]
-    managed = ((manager, c) for c in merged(changes) if (manager := manager_of(c, edits, destination.snapshot)))
+    managed = ((manager, c) for c in merged(changes) if (manager := manager_of(c, edits, evidence.snapshot)))
     # Not all objects of a release carry the chart's label.
     groups = grouped((replace(manager, chart=None), (manager, change)) for manager, change in managed)
-    found = (_owner(group, destination) for group in groups.values())
+    found = (_owner(group, evidence) for group in groups.values())
     spoken = [owner for owner in found if owner.forms]
     links = (c for owner in spoken for c in owner.changes if isinstance(c, m.LinkEdit))
-    restarts = plain_commands([change for change in changes if isinstance(change, m.Restart)], destination)
+    restarts = plain_commands([change for change in changes if isinstance(change, m.Restart)], evidence)
     # An add-on restarts its own pods. No other manager does for a change of a service account or an association.
     if restarts and any(links) and spoken[-1].manager != "eks-add-on":
         spoken[-1].forms.append(Form(advice("restart"), restarts, "bash"))
     return spoken
 
 
-def _owner(group: list[tuple[Manager, m.Change]], destination: Destination) -> OwnerForm:
+def _owner(group: list[tuple[Manager, m.Change]], evidence: Evidence) -> OwnerForm:
     manager, _ = max(group, key=lambda pair: (bool(pair[0].chart and pair[0].chart.name), bool(pair[0].chart)))
     changes = [change for _, change in group]
     place = manager.name if manager.kind == "terraform" else f"{manager.namespace}/{manager.name}".lstrip("/")
@@ -61,50 +61,50 @@ def _owner(group: list[tuple[Manager, m.Change]], destination: Destination) -> O
     who, things = str(replace(manager, name=where and code(where))), " and ".join(dict.fromkeys(map(thing, changes)))
     note = advice("note", manager=manager, who=who, things=things)
     where = where or thing(changes[0]).replace("`", "")
-    return OwnerForm(advice("name", manager=manager), where, note, _forms(manager, changes, destination), changes)
+    return OwnerForm(advice("name", manager=manager), where, note, _forms(manager, changes, evidence), changes)
 
 
-def _forms(manager: Manager, changes: Sequence[m.Change], to: Destination) -> list[Form]:
+def _forms(manager: Manager, changes: Sequence[m.Change], evidence: Evidence) -> list[Form]:
     if manager.kind in ("eksctl", "cloudformation"):
-        return [form for change in changes for form in _in_stack(manager, change)]
+        return [_in_stack(manager, change) for change in changes]
     if manager.kind == "eks-add-on":
-        return _addon(manager, changes, to)
+        return _addon(manager, changes, evidence)
     if manager.chart is not None or manager.kind == "helm":
-        return _chart(manager, changes, to)
+        return _chart(manager, changes, evidence)
     if manager.kind == "terraform":
-        return [form for change in changes for form in terraform_forms(manager, change, changes, to)]
-    return _as_patches(changes, to.snapshot, "patch")
+        return [terraform_form(manager, change, changes, evidence) for change in changes]
+    return _as_patches(changes, evidence, "patch")
 
 
-def _in_stack(manager: Manager, change: m.Change) -> list[Form]:
+def _in_stack(manager: Manager, change: m.Change) -> Form:
     return place_and_value(change, advice("stack-place", manager=manager, key=advice("stack-key", change=change)))
 
 
-def _addon(manager: Manager, changes: Sequence[m.Change], to: Destination) -> list[Form]:
+def _addon(manager: Manager, changes: Sequence[m.Change], evidence: Evidence) -> list[Form]:
     forms, rest = [], []
     for change in changes:
         if isinstance(change, m.AssociationEdit):
-            forms.append(Form(advice("addon-list"), plain_commands([change], to), "bash"))
+            forms.append(Form(advice("addon-list"), plain_commands([change], evidence), "bash"))
         elif isinstance(change, m.AnnotationEdit) and change.key == ROLE_ANNOTATION and change.after:
-            update = AwsOp(change, Batch((), to)).update_addon(manager.name, serviceAccountRoleArn=change.after)
+            update = AwsOp(change, Batch((), evidence)).update_addon(manager.name, serviceAccountRoleArn=change.after)
             forms.append(Form(advice("addon-role"), f"{update}\n", "bash"))
         else:
             rest.append(change)
-    return forms + _as_patches(rest, to.snapshot, "addon-patch")
+    return forms + _as_patches(rest, evidence, "addon-patch")
 
 
-def _chart(manager: Manager, changes: Sequence[m.Change], to: Destination) -> list[Form]:
+def _chart(manager: Manager, changes: Sequence[m.Change], evidence: Evidence) -> list[Form]:
     """Return the values in the manager's language, those to take out, and patches for what has no value."""
-    found = _ChartValues(manager.chart or Chart(), to.snapshot, changes)
+    found = _ChartValues(manager.chart or Chart(), evidence.snapshot, changes)
     values, removals = found.values, found.removals()
-    where = advice("values", manager=manager, guessed=found.guessed, others=_also_changed(changes, to))
+    where = advice("values", manager=manager, guessed=found.guessed, shared=found.shared)
     if manager.kind.startswith("flux"):
-        release = _helm_release(manager, values, found.rest, to)
+        release = _helm_release(manager, values, found.rest, evidence)
         return [Form(where, as_yaml(release), "yaml"), *removals] if release["spec"] else removals
     forms = [_values_form(manager, values, where), *removals] if values else removals
     if forms and manager.kind == "helm":
-        forms = _with_upgrade(manager, forms, to)
-    return forms + _as_patches(found.rest, to.snapshot, "no-value")
+        forms = _with_upgrade(manager, forms, evidence)
+    return forms + _as_patches(found.rest, evidence, "no-value")
 
 
 def _values_form(manager: Manager, values: dict[str, Any], where: str) -> Form:
@@ -119,9 +119,10 @@ def _values_form(manager: Manager, values: dict[str, Any], where: str) -> Form:
     return Form(where, as_yaml(values), "yaml")
 
 
-def _with_upgrade(manager: Manager, forms: list[Form], to: Destination) -> list[Form]:
+def _with_upgrade(manager: Manager, forms: list[Form], evidence: Evidence) -> list[Form]:
     def command(*words: str, version: str = "") -> str:
-        options = {"--kube-context": to.context, "--namespace": manager.namespace, "--version": version}
+        context = evidence.snapshot.origin.context
+        options = {"--kube-context": context, "--namespace": manager.namespace, "--version": version}
         return shell.command("helm", *words, *(f"{option}={value}" for option, value in options.items() if value))
 
     release, source = manager.name or "RELEASE", shell.Bash('"${CHART:?set it to the chart of the release}"')
@@ -133,20 +134,20 @@ def _with_upgrade(manager: Manager, forms: list[Form], to: Destination) -> list[
 
 
 def _helm_release(
-    manager: Manager, values: dict[str, Any], rest: Sequence[m.Change], to: Destination
+    manager: Manager, values: dict[str, Any], rest: Sequence[m.Change], evidence: Evidence
 ) -> dict[str, Any]:
     edits = [
         {"target": {"kind": each.head["kind"], "name": each.head["metadata"]["name"]}, "patch": as_yaml(each.document)}
         for change in rest
-        for each in patches(change, Batch((), to)) or ()
+        for each in patches(change, Batch((), evidence)) or ()
     ]
     spec = {"values": values, "postRenderers": edits and [{"kustomize": {"patches": edits}}]}
     spec = {key: value for key, value in spec.items() if value}
     return manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", manager.namespace, manager.name, spec=spec)
 
 
-def _as_patches(changes: Sequence[m.Change], snapshot: Snapshot, where: str) -> list[Form]:
-    text = manifests([replace(change, manager="") for change in changes], snapshot)
+def _as_patches(changes: Sequence[m.Change], evidence: Evidence, where: str) -> list[Form]:
+    text = manifests([replace(change, manager="") for change in changes], evidence)
     return [Form(advice(where), text, "yaml")] if text else []
 
 
@@ -158,6 +159,7 @@ class _ChartValues:
         self.values: dict[str, Any] = {}
         self._gone: dict[str, Any] = {}
         self.guessed = False
+        self.shared = False  # a chart may render other workloads from a value of the pods, too
         self.rest: list[m.Change] = []  # what has no value of a usual name
         for change in changes:
             if isinstance(change, m.AnnotationEdit):
@@ -195,7 +197,9 @@ class _ChartValues:
                 component = (key for key in path[: path.index("serviceAccount")] if key != "rbac")
                 self._edit((*component, "podAnnotations", part.key), part)
                 self.guessed = True
-        return tuple(part for part in parts if isinstance(part, m.VariableEdit | m.FlagEdit))
+        others = tuple(part for part in parts if isinstance(part, m.VariableEdit | m.FlagEdit))
+        self.shared |= len(others) < len(parts)
+        return others
 
     def removals(self) -> list[Form]:
         """Return the lines to take out, since Helm may render a null in their place as an empty annotation."""
@@ -213,26 +217,6 @@ def _as_parameters(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[s
             yield name, re.sub(r"[\\,{]", r"\\\g<0>", value), True
         else:
             yield name, str(value).lower(), False
-
-
-def _also_changed(changes: Sequence[m.Change], to: Destination) -> list[str]:
-    """Return the other workloads that a chart may render from the same value. The fix wasn't tried on those."""
-    edits = [change for change in changes if isinstance(change, m.TemplateEdit)]
-    edited = {(edit.target.kind, edit.target.name) for edit in edits}
-    others = {
-        f"{each.namespace}/{each.name}": None
-        for edit in edits
-        for part in edit.parts
-        if isinstance(part, m.ServiceAccountNameEdit | m.PodAnnotationEdit) and not _is_journal(part)
-        for each in to.snapshot.workloads_by_namespace.get(edit.target.namespace, ())
-        if each.template and (each.kind, each.name) not in edited and _same_release(each.manager, edit.manager)
-        if isinstance(part, m.PodAnnotationEdit) or each.template.spec.service_account == (part.before or "default")
-    }
-    return list(others)
-
-
-def _is_journal(part: m.TemplatePart) -> bool:
-    return isinstance(part, m.PodAnnotationEdit) and part.key == BEFORE_MIGRATION
 
 
 def _same_release(one: Managed, other: Managed) -> bool:

@@ -218,7 +218,8 @@ def entry_work(stale_until: str, *texts: str) -> None:
         return {(each["policyArn"], *sorted(each["accessScope"].get("namespaces") or [])) for each in found or []}
 
     def fits(state: Any) -> bool:
-        same = (sorted(as_list(live.get(key))) == sorted(as_list(state[key])) for key in set(state) - {"policies"})
+        settings = set(state) - {"policies", "principalArn"}
+        same = (sorted(as_list(live.get(key))) == sorted(as_list(state[key])) for key in settings)
         return grants(held) <= grants(state["policies"]) and all(same)
 
     def seconds(time: Any) -> int:

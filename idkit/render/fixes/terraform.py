@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.order import dropped, merged, subjects
 from idkit.analysis.fixes.words import describe
 from idkit.analysis.identity.environment import STS_AUDIENCE
@@ -18,7 +19,7 @@ from idkit.model.aws import Association
 from idkit.model.record import Manager, ModuleKind
 from idkit.model.text import code
 from idkit.model.wording import Phrases
-from idkit.render.fixes import Batch, Destination, aws, hcl, load_macros
+from idkit.render.fixes import Batch, aws, hcl, load_macros, stamp_of
 from idkit.render.fixes.forms import Form, lower, place_and_value
 from idkit.render.fixes.hcl import Expression
 
@@ -65,13 +66,13 @@ def _resources(change: m.Change, batch: Batch) -> list[_HclResource]:
     return found
 
 
-def terraform(stages: Sequence[m.Stage], to: Destination) -> str:
+def terraform(stages: Sequence[m.Stage], evidence: Evidence) -> str:
     """Return blocks for the user's own configuration, which has the providers. Any restarts must come last."""
     changes = merged(m.changes_in(stages))
     changes.sort(key=lambda change: not (isinstance(change, m.ProviderEdit | m.TrustEdit) and change.new))
-    writer = _Writer(Batch(changes, to.completed(changes), to.stamp(stages)))
+    writer = _Writer(Batch(changes, evidence, stamp_of(stages, evidence)))
     paragraphs = list(map(writer.paragraph, changes))
-    if not to.cluster and any(address.startswith("aws_eks_") for address in writer.addresses):
+    if not evidence.cluster_name and any(address.startswith("aws_eks_") for address in writer.addresses):
         paragraphs.insert(0, hcl.block('variable "cluster_name"', {"type": Expression("string")}))
     return "\n\n".join(paragraphs) + "\n" if paragraphs else ""
 
@@ -109,7 +110,7 @@ class _Writer:
         op, notes, blocks = lower(change, self.batch), [describe(change)], []
         if op.has_account and (found := _resources(change, self.batch)):
             provider = None
-            if self.batch.to.account not in ("", op.account):
+            if self.batch.account not in ("", op.account):
                 notes.append(f"It is in account {op.account}, so it needs a provider for that account.")
                 provider = Expression(f"aws.account_{op.account}")
             notes += [note for resource in found for note in (resource.note, resource.requires) if note]
@@ -169,34 +170,26 @@ def header_for(address: str, kind: str, name: str) -> str:
     return f"resource {hcl.string(kind)} {hcl.string(name)}"
 
 
-def terraform_forms(manager: Manager, change: m.Change, among: Sequence[m.Change], to: Destination) -> list[Form]:
+def terraform_form(manager: Manager, change: m.Change, among: Sequence[m.Change], evidence: Evidence) -> Form:
     holder = manager.module.address if manager.module else manager.name
-    if manager.module and (inputs := _module_inputs(manager.module.kind, change, to)):
+    if manager.module and (inputs := _module_inputs(manager.module.kind, change, evidence)):
         block = hcl.block(f"module {hcl.string(_LAST.findall(holder)[0][1])}", inputs)
         where = advice("inputs", address=holder, replaces="oidc_providers" in inputs)
-        return [Form(with_warning(where, holder), f"{block}\n", "hcl")]
+        return Form(with_warning(where, holder), f"{block}\n", "hcl")
     if isinstance(change, m.AnnotationEdit) and change.after is not None:
-        return [_annotation(manager.name, change)]
+        return _annotation(manager.name, change)
     address = _address(manager, change)
     unsaid = isinstance(change, m.TemplateEdit) or (change.gone and not isinstance(change, m.AwsAuthEdit))
-    found = [] if unsaid else _resources(change, Batch(among, to))
+    found = [] if unsaid else _resources(change, Batch(among, evidence))
     if found and not address and (holder or change.reverse().gone):
         where = advice("add-beside", address=holder)
     elif found and not (manager.module and address.startswith(f"{holder}.")):
         where = _set_in(address)
-    elif _ends_resource(change, address):
-        return [Form(f"Put this in place of {code(address)}.", f"{hcl.removed(address)}\n", "hcl")]
     else:
         return place_and_value(change, f"what makes {code(address)}" if address else "its configuration")
     if isinstance(change, m.AccessEntryEdit) and change.before and not change.only_groups:
         where += advice("replace-entry")
-    return [Form(f"{where} {found[0].requires}".rstrip(), _text(found, address), "hcl")]
-
-
-def _ends_resource(change: m.Change, address: str) -> bool:
-    """Whether a `removed` block says the change. It takes no key, and would destroy all that its resource holds."""
-    whole = change.gone and not isinstance(change, m.AnnotationEdit | m.AwsAuthEdit)
-    return whole and re.fullmatch(r"(?!aws_eks_addon\.)[\w-]+\.[\w-]+", address) is not None
+    return Form(f"{where} {found[0].requires}".rstrip(), _text(found, address), "hcl")
 
 
 def _address(manager: Manager, change: m.Change) -> str:
@@ -228,7 +221,7 @@ def _annotation(address: str, change: m.AnnotationEdit) -> Form:
     return Form(_set_in(own), f"{block}\n", "hcl")
 
 
-def _module_inputs(kind: ModuleKind, change: m.Change, to: Destination) -> dict[str, Any]:
+def _module_inputs(kind: ModuleKind, change: m.Change, evidence: Evidence) -> dict[str, Any]:
     """Return the inputs of terraform-aws-modules' role modules that make exactly this change in every major version.
 
     Permissions have none. The modules' own go into a managed policy, which other inputs may turn off, override or
@@ -243,11 +236,11 @@ def _module_inputs(kind: ModuleKind, change: m.Change, to: Destination) -> dict[
             return {_ATTACHED[kind]: {name_of(change.policy): change.policy}}
         case m.AssociationEdit(before=None, after=Association() as new) if kind == "pod-identity":
             # Version 1 ignores further settings. Version 2 may copy the others' from `association_defaults`.
-            others = (each for each in to.snapshot.associations.values() if each.role == new.role)
+            others = (each for each in evidence.snapshot.associations.values() if each.role == new.role)
             if new.is_plain and all(each.is_plain for each in others):
-                names = {"namespace": new.namespace, "service_account": new.service_account}
-                key = f"{new.namespace}/{new.service_account}"
-                return {"associations": {key: {"cluster_name": to.cluster or Expression("var.cluster_name"), **names}}}
+                cluster = evidence.cluster_name or Expression("var.cluster_name")
+                names = {"cluster_name": cluster, "namespace": new.namespace, "service_account": new.service_account}
+                return {"associations": {change.path: names}}
     return {}
 
 

@@ -2,16 +2,15 @@
 
 from msgspec.structs import replace
 
+from idkit.analysis.evidence import Evidence
 from idkit.model import changes as m
-from idkit.model.aws import AccessEntry, AccessPolicy, Association, VpcEndpoint
+from idkit.model.aws import AccessEntry, AccessPolicy, Association, EksCluster, VpcEndpoint
 from idkit.model.kube import Env, Flag, Mapping, RbacRule, Ref, Subject
-from idkit.render.fixes import Destination
+from idkit.model.snapshot import Origin, Snapshot
 
 ACCOUNT, OTHER = "111122223333", "444455556666"
 ROLE_KEY = "eks.amazonaws.com/role-arn"
-DESTINATION = Destination(
-    "prod", "ops", "eu-west-1", ACCOUNT, "aws", "main", "https://main.example", "2026-03-02T09:07:00Z"
-)
+NOWHERE = Evidence(Snapshot())
 HOSTILE = (
     "-x'\"; touch pwned #",
     "$(touch pwned)`touch pwned`!!",
@@ -20,6 +19,16 @@ HOSTILE = (
     "file://pwned",
     "é\u2028\x85😀: no",
 )
+
+
+def destination(endpoint="", **origin):
+    """Evidence of nothing but where the cluster is."""
+    given = {"context": "prod", "profile": "ops", "cluster_name": "main", "time": "2026-03-02T09:07:00Z"} | origin
+    cluster = EksCluster(given["cluster_name"], "", endpoint) if endpoint else None
+    return Evidence(Snapshot(Origin(region="eu-west-1", account=ACCOUNT, **given), cluster=cluster))
+
+
+DESTINATION = destination()
 
 
 def role(name, account=ACCOUNT):

@@ -1,7 +1,6 @@
 """Every kind of change with the real aws and kubectl: forward, again, and back."""
 
 import copy
-import dataclasses
 
 import pytest
 import yaml
@@ -11,16 +10,26 @@ from idkit.analysis.fixes.order import rolled_back
 from idkit.model import changes as m
 from idkit.model.aws import AccessEntry, AccessPolicy, Association
 from idkit.model.kube import Env, Flag, Mapping, Ref
-from idkit.model.snapshot import Snapshot
-from idkit.render.fixes import Destination
 from idkit.render.fixes.forms import manifests, script
 from tests.lab import require
 from tests.render.fixes.running import stops, succeeds
-from tests.render.fixes.samples import ACCOUNT, EC2, OTHER, PODS, ROLE_KEY, allowing, policy, role, staged, trusting
-
-DESTINATION = Destination(
-    "lab", "default", "eu-west-1", ACCOUNT, "aws", "prod", time="2026-03-02T09:07:00Z", profiles={OTHER: "far"}
+from tests.render.fixes.samples import (
+    ACCOUNT,
+    EC2,
+    NOWHERE,
+    OTHER,
+    PODS,
+    ROLE_KEY,
+    allowing,
+    destination,
+    policy,
+    role,
+    staged,
+    trusting,
 )
+
+LAB = {"context": "lab", "profile": "default", "cluster_name": "prod", "profiles": {OTHER: "far"}}
+DESTINATION = destination(**LAB)
 PROVIDER = f"arn:aws:iam::{ACCOUNT}:oidc-provider/oidc.example/id/"
 MANAGED = "arn:aws:iam::aws:policy/ReadOnlyAccess"
 READ, WRITE = (
@@ -291,7 +300,7 @@ def test_template_edit(shop, tmp_path):
 
 def test_manifest_patch_does_what_the_script_does(shop):
     wanted = edited(shop.kube.get(DEPLOYMENT)["spec"]["template"])
-    patch = manifests([m.TemplateEdit(ORDERS, PARTS)], Snapshot())
+    patch = manifests([m.TemplateEdit(ORDERS, PARTS)], NOWHERE)
     shop.run("kubectl", "-n", "shop", "patch", "deployment/orders", "--patch", patch)
     assert shop.kube.get(DEPLOYMENT)["spec"]["template"] == wanted
 
@@ -339,6 +348,6 @@ def test_aws_auth_in_other_shapes(lab, tmp_path, text, refusal):
 
 def test_without_a_context_the_server_must_be_the_clusters(shop, tmp_path):
     stages = staged(m.AnnotationEdit("shop", "orders", "a", before=None, after="b"))
-    text = script(stages, dataclasses.replace(DESTINATION, context="", endpoint=shop.kube.url))
+    text = script(stages, destination(shop.kube.url, **LAB | {"context": ""}))
     assert f"not {shop.kube.url}" in stops(text, tmp_path, IDKIT_CONTEXT="lab-proxy")
     assert "Changing annotation a" in succeeds(text, tmp_path)

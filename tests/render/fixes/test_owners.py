@@ -8,6 +8,7 @@ import yaml
 from msgspec.structs import replace
 
 import idkit
+from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.build import associate
 from idkit.model import changes as m
 from idkit.model import store
@@ -15,7 +16,6 @@ from idkit.model.aws import Addon, Association, Principal
 from idkit.model.kube import AwsAuth, Mapping, ServiceAccount
 from idkit.model.record import Chart, Manager, TerraformModule
 from idkit.model.snapshot import Origin, Snapshot
-from idkit.render.fixes import Destination
 from idkit.render.fixes.forms import manifests, plain_commands
 from idkit.render.fixes.owner_forms import owners
 from idkit.sources.dumps.state import held_in, with_managers
@@ -25,7 +25,7 @@ from tests.lab import require
 from tests.questions.review import plans
 from tests.render.fixes.samples import DESTINATION, EC2, HOSTILE, PODS, ROLE_KEY, every_kind, policy, role
 from tests.render.fixes.test_guards import trusting
-from tests.worlds import READ, irsa, opened, plain, snapshot_of, world_after
+from tests.worlds import READ, irsa, opened, snapshot_of, world_after
 
 KINDS = every_kind()
 RELEASE = {"meta.helm.sh/release-name": "r", "meta.helm.sh/release-namespace": "ops"}
@@ -136,18 +136,15 @@ RENAME = m.TemplateEdit(
 )
 def test_a_chart_is_not_to_create_a_service_account_that_exists_outside_it(release, holder, foreign):
     account = ServiceAccount("shop", "theirs", manager=holder)
-    found = forms(release, RENAME, destination=Destination.of(Snapshot(service_accounts={"shop/theirs": account})))
+    found = forms(release, RENAME, destination=Evidence(Snapshot(service_accounts={"shop/theirs": account})))
     (text,) = (" ".join(form.text.split()) for form in found if form.language != "bash")
     assert ("create: false" in text or '.create" value = "false"' in text) == foreign
 
 
-def test_a_value_that_other_workloads_of_the_release_may_read_names_them():
-    held = {"annotations": {"meta.helm.sh/release-name": "r"}}
-    world = world_after(plain("alone", account="default"), plain("own", metadata=held))
-    for name in ("orders", "worker"):
-        world.workload("shop", name, account="default", metadata=held)
-    _, values, _ = forms(HELM, RENAME, destination=Destination.of(snapshot_of(world)))
-    assert "also change `shop/worker`, which" in values.advice
+@pytest.mark.parametrize(("change", "warned"), [(RENAME, True), (ANNOTATE, False)])
+def test_a_value_that_other_workloads_of_the_release_may_read_has_a_warning(change, warned):
+    _, values, _ = forms(HELM, change)
+    assert ("other workloads" in values.advice) == warned
 
 
 @pytest.mark.parametrize(
@@ -179,7 +176,7 @@ def test_an_add_on_is_given_the_rest_of_its_list():
         associations={"kube-system/node": other},
         service_accounts={"kube-system/ebs-csi-controller-sa": ServiceAccount("kube-system", "ebs-csi-controller-sa")},
     )
-    (owner,) = owners([associate("kube-system", "ebs-csi-controller-sa", role("ebs"))], Destination.of(snapshot))
+    (owner,) = owners([associate("kube-system", "ebs-csi-controller-sa", role("ebs"))], Evidence(snapshot))
     assert (owner.manager, owner.where) == ("eks-add-on", name)
     assert all(part in owner.text for part in ("update-addon", role("node"), role("ebs"), f"role-arn {role('old')}"))
 
@@ -237,16 +234,16 @@ def test_an_association_does_not_take_the_defaults_of_a_modules_others():
     manager = Manager("terraform", "module.m.aws_iam_role.this[0]", module=TerraformModule("pod-identity", "module.m"))
     held = Snapshot(principals={role("orders"): Principal(role("orders"), manager=manager)})
     for snapshot, start in ((held, "module"), (held.merged(associations={"shop/orders": LINK.after}), "resource")):
-        (owner,) = owners([associate("shop", "new", role("orders"))], Destination.of(snapshot))
+        (owner,) = owners([associate("shop", "new", role("orders"))], Evidence(snapshot))
         assert owner.forms[0].text.startswith(start)
 
 
 def test_a_removal_names_the_address_or_the_lines():
     held = Manager("terraform", "aws_iam_role.r", parts=(("orders", "aws_iam_role_policy.own"),))
-    assert "from = aws_iam_role_policy.own" in forms(held, KINDS["new inline"].reverse())[0].text
+    assert "`aws_iam_role_policy.own`" in forms(held, KINDS["new inline"].reverse())[0].advice
     (form,) = forms(Manager("terraform"), KINDS["annotation"].reverse())
     assert form.language == "diff"
-    assert all(line.startswith("-") for line in form.text.splitlines())
+    assert form.text.splitlines()[3:] == [f'-"{role("orders")}"']
 
 
 @pytest.mark.lab
@@ -287,13 +284,13 @@ def test_every_form_of_every_change_parses_whatever_the_names(tmp_path):
 
 def test_aws_auth_is_patched_whole_only_where_all_rows_were_read():
     snapshot = Snapshot(aws_auth=AwsAuth((Mapping(role("node"), "n"),)))
-    rows = yaml.safe_load(yaml.safe_load(manifests([KINDS["row"]], snapshot))["data"]["mapRoles"])
+    rows = yaml.safe_load(yaml.safe_load(manifests([KINDS["row"]], Evidence(snapshot)))["data"]["mapRoles"])
     assert [row["rolearn"] for row in rows] == [role("node"), role("orders")]
     for partial in (
         snapshot.replace(origin=Origin(narrowed=True)),
         Snapshot(aws_auth=AwsAuth(errors={"mapRoles": "bad"})),
     ):
-        assert yaml.safe_load(manifests([KINDS["row"]], partial)) is None
+        assert yaml.safe_load(manifests([KINDS["row"]], Evidence(partial))) is None
 
 
 def resource(kind, name, module="", /, **values):

@@ -9,13 +9,13 @@ import yaml
 from msgspec.structs import replace
 
 import idkit
+from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.build import associate
 from idkit.api.report import result_of
 from idkit.iam.document import conditions, principals, statements, texts
 from idkit.model import changes as m
 from idkit.model.aws import AccessPolicy
 from idkit.model.kube import Env, Flag, Mapping, RbacRule, Subject
-from idkit.render.fixes import Destination
 from idkit.render.fixes.cards import printed_fix
 from idkit.render.fixes.forms import plain_commands
 from idkit.render.fixes.owner_forms import VALUES_FILE, owners
@@ -135,7 +135,7 @@ def several_kinds(lab, world):
         m.RbacGrant("shop", "reader", Subject("Group", "dev"), RbacRule(("get",), ("",), ("pods",))),
         m.TemplateEdit(m.Target("Deployment", "shop", "orders"), parts),
     ]
-    return changes, Destination.of(snapshot_in(cluster))
+    return changes, Evidence(snapshot_in(cluster))
 
 
 def outcome(lab):
@@ -355,7 +355,7 @@ def test_terraform(lab, tmp_path):
     snapshot = snapshot_in(cluster)
     assert {name: snapshot.principals[role(name)].manager.module.kind for name in KINDS} == KINDS
     changes = changes_of_held_objects(snapshot, world, managed)
-    forms = [form for owner in found + owners(changes, Destination.of(snapshot)) for form in owner.forms]
+    forms = [form for owner in found + owners(changes, Evidence(snapshot)) for form in owner.forms]
     assert sum(form.text.startswith("module") for form in forms) == 10
     assert {form.language for form in forms} <= {"hcl", "bash"}
 
@@ -401,7 +401,7 @@ def test_an_add_ons_role_and_an_association_with_workload_identity(lab, tmp_path
     lab.seed(world.objects())
     cluster = idkit.open("kube:lab")
     cluster.check()
-    to = Destination.of(snapshot_in(cluster))
+    to = Evidence(snapshot_in(cluster))
     annotate = m.AnnotationEdit("kube-system", "ebs-csi-controller-sa", ROLE_KEY, before=None, after=role("ebs"))
     ((form,),) = (owner.forms for owner in owners([annotate], to))
     undo = m.AssociationEdit("shop", "orders", before=None, after=to.snapshot.associations["shop/orders"])

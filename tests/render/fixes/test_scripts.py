@@ -1,7 +1,6 @@
 """The script's text and its guards, with stand-ins for aws and kubectl."""
 
 import ast
-import dataclasses
 import json
 import os
 import re
@@ -14,7 +13,7 @@ from msgspec.structs import replace
 from idkit.analysis.fixes.order import rolled_back
 from idkit.model import changes as m
 from idkit.model.aws import AccessEntry, Association
-from idkit.render.fixes import Destination, script_helpers, shell
+from idkit.render.fixes import script_helpers, shell
 from idkit.render.fixes.forms import script
 from tests.render.fixes.running import calls, environment, stand_in, stops, succeeds
 from tests.render.fixes.samples import (
@@ -22,8 +21,10 @@ from tests.render.fixes.samples import (
     DESTINATION,
     EC2,
     HOSTILE,
+    NOWHERE,
     OTHER,
     PODS,
+    destination,
     every_kind,
     policy,
     role,
@@ -99,10 +100,8 @@ def test_names_reach_the_programs_as_they_are(name, tmp_path):
     stand_in(tmp_path, "kubectl", """case "$*" in *"get pods"*) echo '{"items": []}' ;; esac""")
     kinds = every_kind(name, name)
     chosen = ["new inline", "service account", "annotation", "new association", "restart", "verify", "job template"]
-    destination = dataclasses.replace(DESTINATION, context=name, profile=name, cluster=name, time=name)
-    succeeds(
-        script([m.Stage(name, tuple(kinds[kind] for kind in chosen)), m.Stage(name, ())], destination, name), tmp_path
-    )
+    hostile = destination(context=name, profile=name, cluster_name=name, time=name)
+    succeeds(script([m.Stage(name, tuple(kinds[kind] for kind in chosen)), m.Stage(name, ())], hostile, name), tmp_path)
     assert not (tmp_path / "pwned").exists()
     (create,) = made(tmp_path, "create-pod-identity-association")
     assert create[2] == name
@@ -136,10 +135,7 @@ def test_no_name_gets_out_of_a_comment_or_onto_the_terminal(name):
 def test_a_pasted_script_that_stops_leaves_the_shell_as_it_was(tmp_path):
     fake_aws(tmp_path)
     stages = staged(*every_kind(HOSTILE[1]).values())
-    pasted = (
-        script(stages, dataclasses.replace(DESTINATION, context="", endpoint=""))
-        + 'false\necho "alive ${pass-unset} $-"\n'
-    )
+    pasted = script(stages, destination(context="")) + 'false\necho "alive ${pass-unset} $-"\n'
     variables = environment(tmp_path, HISTFILE=os.devnull)
     done = subprocess.run(
         ["bash", "--norc", "-i"],
@@ -190,9 +186,7 @@ def test_a_trust_policy_that_names_a_new_role_is_tried_again(tmp_path):
         tmp_path, f"*'get-role --role-name far'*) echo '{json.dumps(policy(EC2))}' ;; *update-assume*) {refuse} ;;"
     )
     succeeds(
-        script(
-            staged(KINDS["new role"], KINDS["far trust"]), dataclasses.replace(DESTINATION, profiles={OTHER: "far"})
-        ),
+        script(staged(KINDS["new role"], KINDS["far trust"]), destination(profiles={OTHER: "far"})),
         tmp_path,
     )
     assert [call[2] for call in made(tmp_path, "update-assume-role-policy")] == ["far", "far"]
@@ -202,7 +196,7 @@ def test_another_account_needs_a_profile_and_a_reader_role_is_none(tmp_path):
     fake_aws(tmp_path)
     text = script(
         staged(KINDS["new role"], KINDS["far trust"]),
-        dataclasses.replace(DESTINATION, profiles={OTHER: role("reader", OTHER)}),
+        destination(profiles={OTHER: role("reader", OTHER)}),
     )
     assert f"The owners of account {OTHER} must run this step" in text
     assert f"IDKIT_PROFILE_{OTHER}: set it to" in stops(text, tmp_path)
@@ -215,7 +209,7 @@ def test_another_account_needs_a_profile_and_a_reader_role_is_none(tmp_path):
 
 def test_what_the_evidence_lacks_comes_from_the_environment(tmp_path):
     fake_aws(tmp_path)
-    text = script(staged(KINDS["new association"]), Destination())
+    text = script(staged(KINDS["new association"]), NOWHERE)
     assert "IDKIT_REGION" in stops(text, tmp_path)
     assert "IDKIT_CLUSTER" in stops(text, tmp_path, IDKIT_REGION="r")
     succeeds(text, tmp_path, IDKIT_REGION="r", IDKIT_CLUSTER="c")
@@ -249,15 +243,12 @@ def test_what_cannot_be_scripted_is_left_to_a_person(tmp_path):
 
 
 def test_the_restart_stamp_is_fixed_and_differs_in_the_reverse():
-    def stamp(stages, destination=DESTINATION):
-        return re.search(r'"idkit/restarted": "(\w+)"', script(stages, destination))[1]
+    def stamp(stages, evidence=DESTINATION):
+        return re.search(r'"idkit/restarted": "(\w+)"', script(stages, evidence))[1]
 
     stages = staged(KINDS["restart"])
     assert stamp(stages) == stamp(staged(every_kind()["restart"]))
-    assert (
-        len({stamp(stages), stamp(rolled_back(stages)), stamp(stages, dataclasses.replace(DESTINATION, time="later"))})
-        == 3
-    )
+    assert len({stamp(stages), stamp(rolled_back(stages)), stamp(stages, destination(time="later"))}) == 3
 
 
 AGENT = {"AWS_CONTAINER_CREDENTIALS_FULL_URI": "u", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE": "t"}

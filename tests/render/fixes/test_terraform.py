@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from idkit.analysis.fixes.order import rolled_back
 from idkit.model import changes as m
-from idkit.render.fixes import Destination, hcl
+from idkit.render.fixes import hcl
 from idkit.render.fixes.terraform import terraform
 from tests.lab import require
-from tests.render.fixes.samples import DESTINATION, HOSTILE, OTHER, PODS, every_kind, policy, staged
+from tests.render.fixes.samples import DESTINATION, HOSTILE, NOWHERE, OTHER, PODS, every_kind, policy, staged
 
 KINDS = every_kind()
 
@@ -32,7 +32,7 @@ def test_every_kind_is_formatted_as_printed(tmp_path):
     plans = [staged(change) for change in KINDS.values()]
     plans += [staged(*every_kind(name, name).values()) for name in ("orders", *HOSTILE)]
     for number, stages in enumerate(plans + [rolled_back(stages) for stages in plans]):
-        for name, destination in (("known", DESTINATION), ("unknown", Destination())):
+        for name, destination in (("known", DESTINATION), ("unknown", NOWHERE)):
             (tmp_path / f"{name}{number}.tf").write_text(terraform(stages, destination), encoding="utf-8")
     done = subprocess.run(["tofu", "fmt", "-check", "-diff", tmp_path], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

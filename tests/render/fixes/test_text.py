@@ -10,11 +10,8 @@ from msgspec.structs import replace
 
 from idkit.analysis.fixes.words import describe, ownership_notes
 from idkit.model import changes as m
-from idkit.model.aws import EksCluster
-from idkit.model.snapshot import Origin, Snapshot
-from idkit.render.fixes import Destination
 from idkit.render.fixes.forms import diff, manifests
-from tests.render.fixes.samples import ACCOUNT, HOSTILE, OTHER, ROLE_KEY, every_kind, role
+from tests.render.fixes.samples import HOSTILE, NOWHERE, ROLE_KEY, every_kind, role
 
 KINDS = every_kind()
 
@@ -82,7 +79,7 @@ def test_the_diff_of_the_reverse_swaps_the_signs(kind):
 
 def test_a_trust_diff_shows_only_what_is_added():
     lines = diff([KINDS["trust"]]).splitlines()
-    assert lines[0] == "--- role orders: trust policy"
+    assert lines[0] == "--- the trust policy of role orders"
     assert '+        "Service": "pods.eks.amazonaws.com"' in lines
     assert not [line for line in lines[2:] if line.startswith("-")]
 
@@ -94,31 +91,20 @@ def test_manifests_hold_each_name_as_it_is(name):
     chosen.append(
         replace(kinds["template"], parts=tuple(p for p in kinds["template"].parts if not isinstance(p, m.FlagEdit)))
     )
-    egress, account, annotated, template = yaml.safe_load_all(manifests(chosen, Snapshot()))
+    egress, account, annotated, template = yaml.safe_load_all(manifests(chosen, NOWHERE))
     assert egress["spec"]["podSelector"] == {"matchLabels": {"app": name}}
     assert account == {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": name, "name": name}}
     assert annotated["metadata"]["annotations"] == {ROLE_KEY: role(name)}
     spec = template["spec"]["template"]["spec"]
     assert spec["containers"] == [{"name": name, "env": [{"name": "NO_PROXY", "value": name}]}]
     assert spec["initContainers"] == [{"name": name, "env": [{"name": "AWS_ACCESS_KEY_ID", "$patch": "delete"}]}]
-    back = list(yaml.safe_load_all(manifests((change.reverse() for change in chosen), Snapshot())))
+    back = list(yaml.safe_load_all(manifests((change.reverse() for change in chosen), NOWHERE)))
     assert back[1] == account | {"$patch": "delete"}
     assert back[2]["metadata"]["annotations"] == {ROLE_KEY: None}
 
 
 def test_there_is_no_manifest_without_a_kubernetes_object():
-    assert manifests([KINDS["trust"], KINDS["new association"], KINDS["restart"]], Snapshot()) == ""
-
-
-def test_destination():
-    origin = Origin(context="c", profile="p", region="cn-north-1", cluster_name="known", profiles={OTHER: "far"})
-    assert Destination.of(Snapshot(origin)) == Destination(
-        "c", "p", "cn-north-1", "", "aws-cn", "known", profiles={OTHER: "far"}
-    )
-    cluster = EksCluster("main", f"arn:aws:eks:eu-west-1:{ACCOUNT}:cluster/main", "https://main.example")
-    assert Destination.of(Snapshot(cluster=cluster)) == Destination(
-        "", "", "eu-west-1", ACCOUNT, "aws", "main", cluster.endpoint
-    )
+    assert manifests([KINDS["trust"], KINDS["new association"], KINDS["restart"]], NOWHERE) == ""
 
 
 def test_nothing_heavy_is_imported():
