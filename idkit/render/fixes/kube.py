@@ -12,7 +12,6 @@ from idkit.analysis.identity.environment import AGENT_ADDRESS, AGENT_ADDRESS_V6
 from idkit.iam.arn import principal_kind
 from idkit.model import changes as m
 from idkit.model.kube import Env, Flag, Mapping
-from idkit.model.record import dig
 from idkit.render.fixes import Batch, C, Op, put_at, shell
 from idkit.render.fixes.shell import Bash, literal
 
@@ -239,13 +238,10 @@ VerifyOp = OnWorkload
 
 class TemplateEditOp(OnWorkload[m.TemplateEdit]):
     def state(self) -> Any:
-        """Return what it sets in the template, with each container under its name. A script takes `parts` instead."""
-        template: dict[str, Any] = {}
-        for path, _, after, _ in map(_lower_part, merged(self.change.parts)):
-            if after not in (None, []):
-                earlier = dig(template, *path[:-1]).get(path[-1])  # further variables or flags of that list
-                put_at(template, path, earlier + after if earlier else after)
-        return template or None
+        """Return each value that it sets, under its path. A script takes `parts` instead."""
+        parts = (part for part in map(_lower_part, merged(self.change.parts)) if part.after not in (None, []))
+        values = {"/".join([*part.path, part.more.get("name", "")]).rstrip("/"): part.after for part in parts}
+        return dict(sorted(values.items())) or None
 
     def patches(self) -> list[Patch] | None:
         target, parts = self.change.target, merged(self.change.parts)
