@@ -67,7 +67,7 @@ def leaves(
     value: Any, skipped: Container[str] = (), without: Sequence[object] = (), path: tuple[str, ...] = ()
 ) -> Iterator[Leaf]:
     """Yield every value that is set, at any depth, but for those under a `skipped` key and the parts in `without`."""
-    if any(value is part for part in without):
+    if without and any(value is part for part in without):
         return
     if isinstance(value, dict):
         for key, inner in value.items():

@@ -280,7 +280,7 @@ def _digests(spec: kube.PodSpec, pulled: tuple[tuple[str, str], ...]) -> dict[st
 
 def _mounts_as_user(spec: schemas.RawPodSpec) -> bool:
     claims = {volume.name for volume in spec.volumes if volume.persistent_volume_claim}
-    return any(mount.name in claims for container in _not_root(spec) for mount in container.volume_mounts)
+    return bool(claims) and any(mount.name in claims for container in _not_root(spec) for mount in container.volume_mounts)
 
 
 def _not_root(spec: schemas.RawPodSpec) -> list[schemas.RawContainer]:

@@ -74,7 +74,8 @@ def items_of(layout: Layout, raw: Fields) -> list[Fields]:
 
 def place(raw: Fields, paths: str) -> tuple[Fields, str]:
     """Return the object that holds a path's last field, and its name. Of several, the first that is set counts."""
-    for *outer, name in (path.split(".") for path in paths.split()):
+    for path in paths.split():
+        *outer, name = path.split(".")
         if (holder := part(raw, *outer)).get(name) not in (None, ""):
             break
     return holder, name
