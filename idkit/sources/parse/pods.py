@@ -62,12 +62,14 @@ class Specs:
                 self._recent.clear()
             spec = self.convert(raw, namespace)
             in_ecr = any(".dkr" in container.image for container in spec.containers)
+            claims = {v.name: v.persistent_volume_claim.claim_name for v in raw.volumes if v.persistent_volume_claim}
+            not_root = _not_root(raw)
             self._recent[key] = {
                 "spec": spec,
-                "claims": tuple(v.persistent_volume_claim.claim_name for v in raw.volumes if v.persistent_volume_claim),
+                "claims": tuple(claims.values()),
                 "pull_secrets": bool(raw.image_pull_secrets) if in_ecr else None,
-                "mounts_as_user": _mounts_as_user(raw),
-                "not_root": tuple(container.name for container in _not_root(raw)),
+                "mounts_as_user": any(mount.name in claims for each in not_root for mount in each.volume_mounts),
+                "not_root": tuple(container.name for container in not_root),
             }
         return self._recent[key]
 
@@ -276,11 +278,6 @@ def _digests(spec: kube.PodSpec, pulled: tuple[tuple[str, str], ...]) -> dict[st
     """Return the digest of each image, from each container's name and image id."""
     found = {name: digest[1] for name, image_id in pulled if (digest := _PULLED.search(image_id))}
     return {container.image: found[container.name] for container in spec.containers if container.name in found}
-
-
-def _mounts_as_user(spec: schemas.RawPodSpec) -> bool:
-    claims = {volume.name for volume in spec.volumes if volume.persistent_volume_claim}
-    return bool(claims) and any(mount.name in claims for container in _not_root(spec) for mount in container.volume_mounts)
 
 
 def _not_root(spec: schemas.RawPodSpec) -> list[schemas.RawContainer]:
