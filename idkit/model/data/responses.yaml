@@ -157,7 +157,7 @@ accessEntry:
 associatedAccessPolicies: {of_cluster: true, whole: true, parser: access-policies, bears_on: [access-entry]}
 
 Reservations:
-  arn: Instances.IamInstanceProfile.Arn
+  arn: IamInstanceProfile.Arn
   within: Instances
   record: Instance
   collection: instances
@@ -293,6 +293,7 @@ OpenIDConnectProviderList:
   fields:
     arn: {arn: Arn}
 
+UserId: {whole: true, arn: Arn}  # sts get-caller-identity, which only names its folder's account
 ClientIDList: {whole: true, parser: provider}
 Policy: {inner: PolicySummary, parser: guardrail, bears_on: [guardrails, resource]}
 

@@ -93,6 +93,9 @@ uninterpreted:
   - types: kubernetes_(deployment|stateful_set|daemon_?set|cron_job|job|pod)(_v1)?
     attributes: [template, container, service_account_name, host_network]
     new_may_deny: always
+  - types: kubernetes_env
+    attributes: [env]
+    new_may_deny: always
   - types: kubernetes_namespace(_v1)?
     attributes: [name]
   - types: kubernetes_network_policy(_v1)?

@@ -310,16 +310,20 @@ def _write_data(draft: Draft, obj: Fields) -> None:
 
 def _annotate(draft: Draft, key: str, before: Fields, after: Fields) -> None:
     if account := draft.get("service_accounts", key):
-        notes = {name: value for name, value in account.annotations.items() if name not in before}
-        notes |= allowlist.annotations(text_map({"annotations": after}, "annotations"))
-        draft.update("service_accounts", key, annotations=notes)
+        draft.update("service_accounts", key, annotations=_patched(account.annotations, before, after))
+
+
+def _patched(annotations: dict[str, str], before: Fields, after: Fields) -> dict[str, str]:
+    """Return the annotations without those that the resource set before, and with those that it sets now."""
+    others = {name: value for name, value in annotations.items() if name not in before}
+    return others | allowlist.annotations(text_map({"annotations": after}, "annotations"))
 
 
 def set_annotations(draft: Draft, resource: PlannedResource) -> None:
     """Apply a kubernetes_annotations, which owns only its keys. Deleting it leaves the object."""
     values = resource.after or resource.before
     namespace, name, kind = _metadata(values)["namespace"], _metadata(values)["name"], text(values, "kind")
-    old, new = (dict(part(each, "annotations")) for each in (resource.before, resource.after))
+    old, new = (text_map(each, "annotations") for each in (resource.before, resource.after))
     unknown = marked(resource.unknown.get("annotations"))
     if unknown == [(ROLE_ANNOTATION,)] and (role := resource.arn_in("annotations")):
         new, unknown = new | {ROLE_ANNOTATION: role}, []
@@ -327,9 +331,15 @@ def set_annotations(draft: Draft, resource: PlannedResource) -> None:
         draft.mark_at_apply("annotations", "service_accounts", f"{namespace}/{name}")
     elif kind == "ServiceAccount":
         _annotate(draft, f"{namespace}/{name}", old, new)
+    elif (
+        unknown
+        or resource.is_unknown("template_annotations")
+        or allowlist.annotations(old) != allowlist.annotations(new)
+    ):
+        draft.mark_unknown("it may change an annotation that affects identity, and not of a service account")
     elif (record := draft.get("workloads", key := f"{namespace}/{kind}/{name}")) and record.template:
-        old, new = (text_map(each, "template_annotations") for each in (resource.before, resource.after))
-        notes = {k: v for k, v in record.template.annotations.items() if k not in old} | allowlist.annotations(new)
+        sides = (part(each, "template_annotations") for each in (resource.before, resource.after))
+        notes = _patched(record.template.annotations, *sides)
         draft.update("workloads", key, template=replace(record.template, annotations=notes))
 
 

@@ -5,7 +5,7 @@ from itertools import product
 
 from idkit.analysis.identity.identities import ContainerContext
 from idkit.analysis.identity.reach import RoleSearch, may_go_on, paths_from, starts_of
-from idkit.analysis.identity.requests import Action, AwsPrincipal, identity_policies, make_call
+from idkit.analysis.identity.requests import Action, identity_policies, make_call
 from idkit.analysis.identity.walk import ASSUME, WEB_IDENTITY, CredentialPath
 from idkit.analysis.identity.who import is_node_agent, wants_aws
 from idkit.analysis.identity.workloads import Workload, find_workload
@@ -14,12 +14,41 @@ from idkit.analysis.rules import report
 from idkit.iam.arn import name_of, principal_key
 from idkit.iam.document import Statement, principals, statements, texts
 from idkit.iam.logic import Tri
-from idkit.iam.request import Policy
+from idkit.model.aws import Resource
 from idkit.model.finding import Finding, Severity
 from idkit.questions.review.impact import Impact, of_role, walks_of
 
 _MAX_TRIED = 2000
 _Call = tuple[str, str]  # an action and a resource
+
+
+class _Rights:
+    """All that the outcome of a call at the end of a path rests on."""
+
+    def __init__(self, impact: Impact, walk: CredentialPath) -> None:
+        assert walk.caller
+        self.walk, self.caller = walk, walk.caller
+        caller, role, snapshot = walk.caller, walk.caller.principal, walk.evidence.snapshot
+        self.own = identity_policies(walk.evidence, caller.arn)
+        self.unread = {name_of(policy.arn) for policy in self.own if policy.document is None and policy.arn}
+        self.statements = [statement for policy in self.own for statement in statements(policy.document)]
+        for resource in filter(None, (snapshot.resources.get(edit.key) for edit in impact.within("resources"))):
+            self.statements += _statements_for(caller.arn, resource)
+        self.allows = [each for each in self.statements if each.get("Effect") == "Allow"]
+        bounds = role and (role.boundary, role.tags, snapshot.policies.get(role.boundary))
+        self.limits = caller.arn, caller.source, caller.tags, caller.session_policy, bounds
+
+    def may(self, call: _Call) -> Tri:
+        # These calls are patterns from policies, and no reason to read the resources that they name.
+        return make_call(self.walk.evidence.untracked, self.caller, Action(*call)).decision.allowed
+
+
+def _statements_for(arn: str, resource: Resource) -> Iterator[Statement]:
+    """Yield the statements of a resource's policy that are about this principal. In a key's, * is the key itself."""
+    root = f"{arn.partition(':role/')[0]}:root"
+    for statement in statements(resource.policy):
+        if {name for _, name in principals(statement)} & {"*", arn, root}:
+            yield {**statement, "Resource": resource.arn} if statement.get("Resource") == "*" else statement
 
 
 def paired_paths(impact: Impact, old: Workload, new: Workload) -> list[tuple[CredentialPath, CredentialPath]]:
@@ -45,13 +74,11 @@ def _purpose(walk: CredentialPath) -> tuple[str, int]:
     return walk.identity.container.name if walk.identity else "", len(walk.hops) - walk.first_hops
 
 
-def _at_risk(impact: Impact, old: CredentialPath, new: CredentialPath) -> list[_Call]:
-    """Return the action and resource of each call that the first path may be allowed, and the second not."""
-    had, has = _statements(impact, old), _statements(impact, new)
-    alike = _limits(old) == _limits(new)
-    allows = [s for s in had if s.get("Effect") == "Allow"]
+def _at_risk(impact: Impact, old: _Rights, new: _Rights) -> list[_Call]:
+    """Return the action and resource of each call that the first may be allowed, and the second not."""
+    had, has, allows, alike = old.statements, new.statements, old.allows, old.limits == new.limits
     denies = [s for s in has if s.get("Effect") == "Deny" and s not in had]
-    unseen = _unread(new) - _unread(old)  # it may deny
+    unseen = new.unread - old.unread  # it may deny
     # Only what a statement that goes allowed, or one that comes denies, can be lost while the limits stay.
     suspects = [(s, s) for s in allows if denies or unseen or not (alike and s in has)]
     # Either of a Deny and an Allow may be the narrower, in its actions and in its resources.
@@ -93,19 +120,20 @@ def _gains(impact: Impact, new: Workload) -> Iterator[_Call]:
     for role, walk in paths_from(starts_of(impact.after, new)).items():
         if role not in had and walk.hops:
             yield WEB_IDENTITY if walk.hops[-1].kind == "web-identity" else ASSUME, role
-        allows = _allows(impact, walk)
-        if twin := had.get(role) or replaced.get(walk.held[-1]):
-            calls = _at_risk(impact, walk, twin)
-            tried = _verdicts(walk, twin, calls[:_MAX_TRIED])
-            gained = [call for call, now, was in tried if now is not False and was not in (now, True)]
-            gained += [(f"further calls beyond the first {_MAX_TRIED:,}", "not compared")] if calls[_MAX_TRIED:] else []
-        elif walk.hops:  # what a new pod gets from its node is no grant of this change
-            gained = [call for call, now, _ in _verdicts(walk, walk, _calls_of(allows)) if now is not False]
-        else:
+        twin = had.get(role) or replaced.get(walk.held[-1])
+        if not (twin or walk.hops):  # what a new pod gets from its node is no grant of this change
             continue
-        written = _as_written(allows)
+        now = _Rights(impact, walk)
+        if was := twin and _Rights(impact, twin):
+            calls = _at_risk(impact, now, was)
+            tried = ((call, now.may(call)) for call in calls[:_MAX_TRIED])
+            gained = [call for call, may in tried if may is not False and was.may(call) not in (may, True)]
+            gained += [(f"further calls beyond the first {_MAX_TRIED:,}", "not compared")] if calls[_MAX_TRIED:] else []
+        else:
+            gained = [call for call in _calls_of(now.allows) if now.may(call) is not False]
+        written = _as_written(now.allows)
         yield from (written.get(call, call) for call in gained)
-        unseen = _unread(walk) - (_unread(twin) if twin else set())
+        unseen = now.unread - was.unread if was else now.unread
         yield from ((f"all of policy {name}", "not read") for name in sorted(unseen))
 
 
@@ -120,21 +148,21 @@ def _as_written(allows: list[Statement]) -> dict[_Call, _Call]:
     return written
 
 
-def lost_permissions(impact: Impact, subject: str, old: CredentialPath, new: CredentialPath) -> Iterator[Finding]:
-    assert old.caller and new.caller
+def lost_permissions(impact: Impact, subject: str, before: CredentialPath, after: CredentialPath) -> Iterator[Finding]:
+    old, new = _Rights(impact, before), _Rights(impact, after)
     role, calls = new.caller.arn, _at_risk(impact, old, new)
-    tried, is_cut = list(_verdicts(old, new, calls[:_MAX_TRIED])), len(calls) > _MAX_TRIED
+    tried, is_cut = [(call, old.may(call), new.may(call)) for call in calls[:_MAX_TRIED]], len(calls) > _MAX_TRIED
     unsure = list(dict.fromkeys(action for (action, _), was, now in tried if was and now is None))
     if lost := [call for call, was, now in tried if was is not False and now is False]:
-        whole, names = _lost_wholly(impact, old, new), list(dict.fromkeys(action for action, _ in lost))
+        whole, names = _lost_wholly(old, new), list(dict.fromkeys(action for action, _ in lost))
         moved = principal_key(old.caller.arn) != principal_key(role)
         facts = {"whole": whole, "names": names, "moved": moved, "old": old.caller}
         rows = [(f"{action} on {resource}", "allowed", "denied") for action, resource in lost[:5]]
         yield report("permissions-lost", subject, role, (), facts, severity="error" if whole else "warning", rows=rows)
-    elif is_cut or unsure or (old.caller.arn != role and any(each.document is None for each in _own_policies(old))):
+    elif is_cut or unsure or (old.caller.arn != role and any(each.document is None for each in old.own)):
         yield report("permissions-in-doubt", subject, role, most=is_cut and _MAX_TRIED, names=unsure, old=old.caller)
-    elif missing := _unread(old) - _unread(new):
-        severity: Severity = "error" if _lost_wholly(impact, old, new) else "warning"
+    elif missing := old.unread - new.unread:
+        severity: Severity = "error" if _lost_wholly(old, new) else "warning"
         yield report("unread-policy-lost", subject, role, severity=severity, names=sorted(missing))
 
 
@@ -146,66 +174,18 @@ def _calls_of(allows: list[Statement]) -> list[_Call]:
     return list(dict.fromkeys(call for allow in allows for call in _calls(allow, allow)))
 
 
-def _verdicts(old: CredentialPath, new: CredentialPath, calls: Iterable[_Call]) -> Iterator[tuple[_Call, Tri, Tri]]:
-    """Yield each call, with whether each path allows it."""
-    # These calls are patterns from policies, and no reason to read the resources that they name.
-    sides = [(walk.evidence.untracked, _caller(walk)) for walk in (old, new)]
-    for call in calls:
-        was, now = (make_call(*side, Action(*call)).decision.allowed for side in sides)
-        yield call, was, now
-
-
-def _lost_wholly(impact: Impact, old: CredentialPath, new: CredentialPath) -> str:
+def _lost_wholly(old: _Rights, new: _Rights) -> str:
     """Return words for a loss that leaves nothing: of all that was allowed, or of a resource that a setting names."""
     # The first call stands for whatever a policy that wasn't read may allow.
-    calls = [("*", "*"), *_calls_of(_allows(impact, old) + _allows(impact, new))]
-    if not any(was is not False and now is not False for _, was, now in _verdicts(old, new, calls)):
+    calls = [("*", "*"), *_calls_of(old.allows + new.allows)]
+    if not any(old.may(call) is not False and new.may(call) is not False for call in calls):
         return "all that it is allowed"
-    if not (old.identity and new.identity):
+    was, now = old.walk.identity, new.walk.identity
+    if not (was and now):
         return ""
-    had = (use for use in named_by(old.evidence, old.identity, True) if not use.doubt and is_resource(use))
-    named = {use.arn: use for use in named_by(new.evidence, new.identity, True) if not use.doubt}
+    had = (use for use in named_by(was.evidence, was, True) if not use.doubt and is_resource(use))
+    named = {use.arn: use for use in named_by(now.evidence, now, True) if not use.doubt}
     for use in (use for use in had if use.arn in named):
-        if access_to(new.evidence, named[use.arn]) is False and access_to(old.evidence, use) is not False:
+        if access_to(now.evidence, named[use.arn]) is False and access_to(was.evidence, use) is not False:
             return f"all access to `{use.named.name}`, which its settings name"
     return ""
-
-
-def _caller(walk: CredentialPath) -> AwsPrincipal:
-    caller = walk.caller
-    assert caller
-    return caller
-
-
-def _own_policies(walk: CredentialPath) -> tuple[Policy, ...]:
-    return identity_policies(walk.evidence, _caller(walk).arn)
-
-
-def _unread(walk: CredentialPath) -> set[str]:
-    """Return the names of its managed policies that weren't read."""
-    return {name_of(policy.arn) for policy in _own_policies(walk) if policy.document is None and policy.arn}
-
-
-def _allows(impact: Impact, walk: CredentialPath) -> list[Statement]:
-    return [each for each in _statements(impact, walk) if each.get("Effect") == "Allow"]
-
-
-def _statements(impact: Impact, walk: CredentialPath) -> list[Statement]:
-    """Return the statements of its own policies, and of the resource policies that the change edits."""
-    caller = _caller(walk)
-    resources = (walk.evidence.snapshot.resources.get(edit.key) for edit in impact.within("resources"))
-    found = [statement for policy in _own_policies(walk) for statement in statements(policy.document)]
-    root = f"{caller.arn.partition(':role/')[0]}:root"
-    for resource in filter(None, resources):
-        # In a key's policy, * is the key itself.
-        own = ({**s, "Resource": resource.arn} if s.get("Resource") == "*" else s for s in statements(resource.policy))
-        found += (s for s in own if {name for _, name in principals(s)} & {"*", caller.arn, root})
-    return found
-
-
-def _limits(walk: CredentialPath) -> object:
-    """Return all but its own policies that a call's outcome rests on."""
-    caller = _caller(walk)
-    boundary = walk.evidence.snapshot.policies.get(caller.principal.boundary) if caller.principal else None
-    own = caller.principal and (caller.principal.boundary, caller.principal.tags)
-    return caller.arn, caller.source, caller.tags, caller.session_policy, own, boundary

@@ -17,6 +17,7 @@ from idkit.iam.document import VERSION, conditions, statements
 from idkit.model.record import WITHHELD, Document, dig, grouped
 from idkit.model.scrub import scrub
 from idkit.questions.review.signs import ROLE_ARN, leaves
+from idkit.sources.dumps.state import modules_in
 from idkit.sources.parse.values import Fields, document, part, parts, text, texts
 
 ROLE, POLICY, PROVIDER = "aws_iam_role", "aws_iam_policy", "aws_iam_openid_connect_provider"
@@ -176,12 +177,9 @@ class PlanReader:
                 arn = parse_arn(text(each.before, "arn"))
                 found[self._provider(each.address)] |= {arn.account} if arn else set()
         state = None if all(found.values()) else msgspec.json.decode(self._file.prior_state)
-        waiting: list[Fields] = [dig(state, "values", "root_module")]
-        while waiting:
-            waiting += parts(module := waiting.pop(), "child_modules")
-            for held in parts(module, "resources"):
-                if text(held, "type") == "aws_caller_identity":
-                    found[self._provider(text(held, "address"))].add(text(part(held, "values"), "account_id"))
+        for held in (each for module in modules_in(dig(state)) for each in parts(module, "resources")):
+            if text(held, "type") == "aws_caller_identity":
+                found[self._provider(text(held, "address"))].add(text(part(held, "values"), "account_id"))
         for key, provider in dig(self._file.configuration, "provider_config").items():
             roles = ROLE_ARN.findall(str(part(provider, "expressions").get("assume_role")))
             found[key] = found[key] or set(map(account_of, roles[-1:]))

@@ -21,7 +21,7 @@ from idkit.model.kube import Bill
 from idkit.model.reads import LISTINGS
 from idkit.model.snapshot import Declarations, Incident, Origin, Snapshot
 from idkit.model.text import joined
-from idkit.sources.dumps.accounts import DumpedAccounts, Response, described, is_response, reads_of
+from idkit.sources.dumps.accounts import DumpedAccounts, Response, described, reads_of
 from idkit.sources.dumps.bills import bill_in, is_bill, with_bills
 from idkit.sources.dumps.cluster_objects import ELSEWHERE, ClusterObjects, Notes, is_inside, without_logs
 from idkit.sources.dumps.copies import settle_copies
@@ -173,14 +173,14 @@ class _Dump:
             self._parser.mark(need)
             return True
         # Not an else-branch: YAML outputs that were appended to one file read as one object.
-        if from_aws := is_response(body):
-            self._responses.append(Response(file, dirname(file), body))
+        if (response := Response(file, body)).shapes:
+            self._responses.append(response)
         if "cells" in body and "nbformat" in body:
             self.saved[file] = evidence_of(body)
             return True
         is_list = isinstance(body.get("items"), list) and (body.get("kind") or body.get("apiVersion"))
         if not (is_list or (body.get("kind") and (body.get("apiVersion") or body.get("metadata")))):
-            return from_aws
+            return bool(response.shapes)
         if not is_list and body["kind"] == "Status":
             raise Malformed("it holds an error of the API server")
         if is_inside(dirname(file), self._foreign):

@@ -1,11 +1,12 @@
 """The AWS half of a dump: whose account and cluster each response is about, and which reads they amount to."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from itertools import permutations
+from posixpath import dirname
 from typing import Any, NamedTuple
 
-from idkit.iam.arn import Arn, account_of, parse_arn, principal_key, without_path
+from idkit.iam.arn import account_of, parse_arn, principal_key, without_path
 from idkit.model.aws import Principal
 from idkit.model.reads import AWS_READS
 from idkit.model.record import dig, each
@@ -13,19 +14,12 @@ from idkit.model.snapshot import EVERYWHERE, Read, ReadKey, Snapshot
 from idkit.sources.dumps.cluster_objects import ELSEWHERE, Notes, depth, is_inside, several_clusters
 from idkit.sources.parse import Malformed, Parser
 from idkit.sources.parse.records import Copy
-from idkit.sources.parse.responses import SHAPES, Home, Shape, shapes_of, take
+from idkit.sources.parse.responses import SHAPES, Home, Shape, own_arns, shapes_of, take
 from idkit.sources.parse.values import Fields
 
-_ARNS = [f"{key}.{shape.arn}" for key, shape in SHAPES.items() if shape.arn]
-_EKS_ARNS = [f"{key}.{shape.arn}" for key, shape in SHAPES.items() if shape.arn and shape.of_cluster]
+_PROVIDERS = "OpenIDConnectProviderList"
 _DETAILS = {"RoleDetailList", "UserDetailList", "Policies"}
 _PRINCIPALS = {key for key, shape in SHAPES.items() if "iam-roles" in shape.bears_on}
-
-
-class Response(NamedTuple):
-    file: str
-    folder: str
-    body: Fields
 
 
 class DescribedCluster(NamedTuple):
@@ -34,8 +28,16 @@ class DescribedCluster(NamedTuple):
     region: str
 
 
-def is_response(body: Fields) -> bool:
-    return bool(shapes_of(body)) or _is_caller(body)
+class Response:
+    """A document as an output of the AWS CLI, with the accounts and clusters that its own ARNs name."""
+
+    def __init__(self, file: str, body: Fields) -> None:
+        self.file, self.folder, self.body, self.shapes = file, dirname(file), body, shapes_of(body)
+        self.is_cut = any(map(body.get, ("nextToken", "NextToken", "Marker"))) or body.get("IsTruncated") is True
+        self.arns = {key: own_arns(body, key, shape) for key, shape in self.shapes.items() if shape.arn}
+        self.homes = {Home(arn.account, arn.partition) for arns in self.arns.values() for arn in arns}
+        of_eks = (a for key, arns in self.arns.items() if SHAPES[key].of_cluster for a in arns if "/" in a.resource)
+        self.clusters = {DescribedCluster(arn.resource.split("/")[1], arn.account, arn.region) for arn in of_eks}
 
 
 def reads_of(key: str) -> list[str]:
@@ -45,36 +47,8 @@ def reads_of(key: str) -> list[str]:
     return [*shape.bears_on, *alike]
 
 
-def _is_caller(body: Fields) -> bool:
-    """Tell the output of `sts get-caller-identity`, which names a folder's account."""
-    return {"UserId", "Account", "Arn"} <= body.keys()
-
-
-def _arns(body: Fields, paths: Iterable[str]) -> Iterator[Arn]:
-    """Yield the ARNs of accounts' own objects at these paths, in every item of any list on the way."""
-    for path in (path for path in paths if path.partition(".")[0] in body):
-        found: list[Any] = [body]
-        for name in path.split("."):
-            held = [value[name] for value in found if isinstance(value, dict) and name in value]
-            found = [item for value in held for item in (value if isinstance(value, list) else [value])]
-        yield from (arn for value in found if (arn := parse_arn(str(value))) and arn.account.isdecimal())
-
-
-def _homes(body: Fields) -> set[Home]:
-    return {Home(arn.account, arn.partition) for arn in _arns(body, ["Arn", *_ARNS] if _is_caller(body) else _ARNS)}
-
-
-def _clusters(body: Fields) -> set[DescribedCluster]:
-    arns = (arn for arn in _arns(body, _EKS_ARNS) if "/" in arn.resource)
-    return {DescribedCluster(arn.resource.split("/")[1], arn.account, arn.region) for arn in arns}
-
-
 def _only(homes: set[Home]) -> Home:
     return next(iter(homes)) if len(homes) == 1 else Home("", "aws")
-
-
-def _is_cut(body: Fields) -> bool:
-    return any(body.get(key) for key in ("nextToken", "NextToken", "Marker")) or body.get("IsTruncated") is True
 
 
 class DumpedAccounts:
@@ -83,12 +57,13 @@ class DumpedAccounts:
     def __init__(self, responses: list[Response], foreign: Collection[str]) -> None:
         self._responses, self._foreign = responses, foreign  # folders that are known to be another cluster's
         self._homes: dict[str, set[Home]] = defaultdict(set)  # by folder, as are the next
-        self._providers: dict[str, list[Arn]] = defaultdict(list)
         self._clusters: dict[str, set[DescribedCluster]] = defaultdict(set)
-        for _, folder, body in responses:
-            self._homes[folder] |= _homes(body)
-            self._clusters[folder] |= _clusters(body)
-            self._providers[folder] += _arns(body, ["OpenIDConnectProviderList.Arn"])
+        self._listers: dict[tuple[str, str], set[Home]] = defaultdict(set)  # and by an OIDC provider's issuer
+        for response in responses:
+            self._homes[response.folder] |= response.homes
+            self._clusters[response.folder] |= response.clusters
+            for arn in response.arns.get(_PROVIDERS, ()):
+                self._listers[response.folder, arn.resource.partition("/")[2]].add(Home(arn.account, arn.partition))
         self.cluster = self._choose_cluster()
 
     def account_of(self, folder: str) -> str:
@@ -97,9 +72,9 @@ class DumpedAccounts:
     def _choose_cluster(self) -> DescribedCluster | None:
         """Return the one nearest to the top, a described one before one that is only named."""
         ranked: dict[tuple[int, bool], set[DescribedCluster]] = defaultdict(set)
-        for _, folder, body in self._responses:
-            if (named := _clusters(body)) and not is_inside(folder, self._foreign):
-                ranked[depth(folder), "cluster" not in body] |= named
+        for response in self._responses:
+            if response.clusters and not is_inside(response.folder, self._foreign):
+                ranked[depth(response.folder), "cluster" not in response.shapes] |= response.clusters
         best = ranked[min(ranked)] if ranked else set()
         if len(best) > 1:
             raise several_clusters(f"{c.name} in {c.account} {c.region}" for c in sorted(best))
@@ -118,52 +93,49 @@ class DumpedAccounts:
         return self.cluster is not None and self.account_of(folder) not in ("", self.cluster.account)
 
     def take(self, parser: Parser, notes: Notes) -> None:
-        taken: list[tuple[Response, Home]] = []
+        taken: dict[Response, Home] = {}
         for response in self._responses:
-            file, folder, body = response
+            file, home, read = response.file, self._home_of(response), Read()
             if self._is_foreign(response):
                 notes[file].append(ELSEWHERE)
                 continue
-            home, read = _only(_homes(body) or self._listers(response) or self._homes[folder]), Read()
             try:
-                if _is_cut(body) and "associatedAccessPolicies" in body:
+                if response.is_cut and "associatedAccessPolicies" in response.shapes:
                     raise Malformed("it holds only one page of the entry's policies")
-                if "OpenIDConnectProviderList" in body:
+                if _PROVIDERS in response.shapes:
                     home.known()
-                parser.aws(body, *home)
-                taken.append((response, home))
-                if _is_cut(body):
+                parser.aws(response.body, *home)
+                taken[response] = home
+                if response.is_cut:
                     notes[file].append("it holds only one page; run the command without --max-items or --no-paginate")
                     read = Read("failed", f"{file} holds only one page of the listing")
             except Malformed as error:
                 notes[file].append(str(error))
                 read = Read("failed", f"a part of {file} can't be read")
-            for need in (need for key in shapes_of(body) for need in _listings(body, key, home)):
+            for need in (need for key in response.shapes for need in _listings(response, key, home)):
                 # The last page of a listing looks complete, so one page that isn't settles it.
                 if parser.get("reads", need.key) in (None, Read()):
                     parser.mark(need, read)
-        for body in (response.body for response, _ in taken if not _is_cut(response.body)):
-            for key, shape in shapes_of(body).items():
-                if shape.names and all(_is_described(parser, shape.collection, item) for item in body[key]):
+        for response in (response for response in taken if not response.is_cut):
+            for key, shape in response.shapes.items():
+                if shape.names and all(_is_described(parser, shape.collection, item) for item in response.body[key]):
                     parser.mark(ReadKey(shape.names))
         _note_copies(parser, taken)
 
-    def _listers(self, response: Response) -> set[Home]:
-        """Return the accounts that list a described OIDC provider in its folder, whatever stray files say."""
-        issuer = response.body.get("Url")
-        name = f"oidc-provider/{issuer.removeprefix('https://')}" if isinstance(issuer, str) else None
-        return {Home(arn.account, arn.partition) for arn in self._providers[response.folder] if arn.resource == name}
+    def _home_of(self, response: Response) -> Home:
+        """Return the account that answered. A described provider's is the one that lists it, whatever else is there."""
+        issuer = str(response.body.get("Url")).removeprefix("https://")
+        return _only(response.homes or self._listers[response.folder, issuer] or self._homes[response.folder])
 
     def _is_foreign(self, response: Response) -> bool:
-        _, folder, body = response
-        if not any(shape.of_cluster for shape in shapes_of(body).values()):
+        if not any(shape.of_cluster for shape in response.shapes.values()):
             return False
-        if is_inside(folder, self._foreign):
+        if is_inside(response.folder, self._foreign):
             return True
-        if named := _clusters(body):
-            return named != {self.cluster}
-        names_another = self.cluster is not None and body.get("clusterName") not in (None, self.cluster.name)
-        return names_another or self._is_of_another(folder)
+        if response.clusters:
+            return response.clusters != {self.cluster}
+        names_another = self.cluster is not None and response.body.get("clusterName") not in (None, self.cluster.name)
+        return names_another or self._is_of_another(response.folder)
 
 
 def _is_described(parser: Parser, collection: str, item: Any) -> bool:
@@ -171,14 +143,15 @@ def _is_described(parser: Parser, collection: str, item: Any) -> bool:
     return record is not None and record.role is not None
 
 
-def _note_copies(parser: Parser, taken: list[tuple[Response, Home]]) -> None:
+def _note_copies(parser: Parser, taken: dict[Response, Home]) -> None:
     """Note what each response says when taken alone, and what a whole listing lacks that another has."""
-    of_iam = Counter(home for response, home in taken if not _PRINCIPALS.isdisjoint(response.body))
+    of_iam = Counter(home for response, home in taken.items() if not _PRINCIPALS.isdisjoint(response.body))
     members: dict[tuple[ReadKey, str], list[tuple[str, set[str]]]] = defaultdict(list)
-    for (file, _, body), home in taken:
+    for response, home in taken.items():
+        file, body = response.file, response.body
         if body.keys() <= _PRINCIPALS and of_iam[home] == 1:  # the largest response by far, and it has no rival
             continue
-        for name, shape in shapes_of(body).items():
+        for name, shape in response.shapes.items():
             take(alone := Parser(), body, home, {name: shape})
             for collection, key, record in alone.added():
                 # Each output adds one policy to an account's guardrails.
@@ -186,7 +159,7 @@ def _note_copies(parser: Parser, taken: list[tuple[Response, Home]]) -> None:
                 own_age = getattr(record, "updated", getattr(record, "created", ""))
                 age = alone.newest if shape.of_cluster and shape.inner else own_age
                 parser.copies[collection, key].append(Copy(record, file, form, age))
-            for need in (need for need in _listings(body, name, home) if parser.get("reads", need.key) == Read()):
+            for need in (need for need in _listings(response, name, home) if parser.get("reads", need.key) == Read()):
                 collection = AWS_READS[need.what].collection
                 members[need, collection].append((file, set(getattr(alone.view(), collection))))
     for (_, collection), copies in members.items():
@@ -196,15 +169,16 @@ def _note_copies(parser: Parser, taken: list[tuple[Response, Home]]) -> None:
                     parser.copies[collection, key].append(Copy(None, file, "listing"))
 
 
-def _listings(body: Fields, key: str, home: Home) -> list[ReadKey]:
+def _listings(response: Response, key: str, home: Home) -> list[ReadKey]:
     """Return the reads that the list under this key amounts to."""
-    if not (what := SHAPES[key].read):
+    body, what = response.body, SHAPES[key].read
+    if not what:
         return []
     if AWS_READS[what].covers != "account":  # it may have been filtered by VPC, so it counts for those that it names
         vpcs = {str(item.get("VpcId") or EVERYWHERE) for item in each(body, key)}
         return [ReadKey(what, scope) for scope in sorted(vpcs) or [EVERYWHERE]]
     # --filter leaves the other lists in place but empty, so an empty one proves nothing; --query takes them away.
-    is_filtered = key in _DETAILS and (len(body.keys() & _DETAILS) < 2 or not (body[key] or _is_cut(body)))
+    is_filtered = key in _DETAILS and (len(body.keys() & _DETAILS) < 2 or not (body[key] or response.is_cut))
     return [ReadKey(what, home.account)] if home.account and not is_filtered else []
 
 

@@ -69,7 +69,9 @@ def held_in(document: Fields) -> list[Held]:
         raise Malformed(f"it is not a state in the form that idkit reads: {_SHOW}")
     if text(document, "format_version").partition(".")[0] not in ("0", "1"):
         raise Malformed("its format_version is not 1.x")
-    managed = list(_managed(part(document, "values", "root_module")))
+    known = ((module, _known(module)) for module in modules_in(document))
+    resources = [(kind, each) for module, kind in known for each in parts(module, "resources")]
+    managed = [(kind, each) for kind, each in resources if text(each, "mode") == "managed"]
     policies = defaultdict(list)
     for _, each in managed:
         if field := _TABLE.policies.get(text(each, "type")):
@@ -78,12 +80,10 @@ def held_in(document: Fields) -> list[Held]:
     return [held for module, each in managed if (held := _held(module, each, policies))]
 
 
-def _managed(root: Fields) -> Iterator[tuple[TerraformModule | None, Fields]]:
-    """Yield each managed resource, with its module where that is a known one."""
-    waiting = [root]
+def modules_in(state: Fields) -> Iterator[Fields]:
+    waiting = [part(state, "values", "root_module")]
     while waiting:
-        known = _known(module := waiting.pop())
-        yield from ((known, each) for each in parts(module, "resources") if text(each, "mode") == "managed")
+        yield (module := waiting.pop())
         waiting += parts(module, "child_modules")
 
 

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from idkit.iam.arn import account_of, holder_of, parse_arn, principal_key
+from idkit.iam.arn import Arn, account_of, holder_of, parse_arn, principal_key
 from idkit.iam.document import statements
 from idkit.iam.document import texts as listed_texts
 from idkit.model import aws
 from idkit.model.knowledge import load_data
 from idkit.model.reads import Layout
-from idkit.model.record import dig
+from idkit.model.record import dig, each
 from idkit.model.text import joined
 from idkit.sources.parse import managers, values
 from idkit.sources.parse.records import ParsedRecords, completed, https_peers, items_of, place, record_type
@@ -83,7 +83,7 @@ def _own_policy(response: Fields, paths: tuple[str, ...]) -> Any:
         if isinstance(held, str | dict) and "Statement" in held:
             return held
     listed = statements(dict(response)) if "Statement" in response else []
-    return response if listed and all("Principal" in each and "Resource" in each for each in listed) else None
+    return response if listed and all("Principal" in one and "Resource" in one for one in listed) else None
 
 
 def _take_resource_policy(into: ParsedRecords, response: Fields, home: Home) -> None:
@@ -91,9 +91,7 @@ def _take_resource_policy(into: ParsedRecords, response: Fields, home: Home) -> 
     shape = SHAPES["resource-policy"]
     policy = document(_own_policy(response, shape.policy_at))
     own = (text(*place(response, path)) for path in shape.resource_at)
-    named = (
-        name for each in statements(policy) for name in listed_texts(each.get("Resource", each.get("NotResource")))
-    )
+    named = (name for one in statements(policy) for name in listed_texts(one.get("Resource", one.get("NotResource"))))
     arns = filter(None, map(parse_arn, [*filter(None, own)] or named))
     if not (holders := {holder for holder in map(holder_of, arns) if "*" not in holder and "${" not in holder}):
         raise Malformed("it is a resource's policy that names no resource; give it with `--resource-policy`")
@@ -126,13 +124,15 @@ def shapes_of(response: Fields) -> dict[str, Shape]:
     """Return a response's shapes. YAML outputs that were appended to one file read as one object with several."""
     found: dict[str, Shape] = {}
     for key, shape in SHAPES.items():
-        if (value := response.get(key)) is None and not shape.policy_at:
-            continue
-        fits = isinstance(value, dict) and shape.inner in value if shape.inner else isinstance(value, list)
+        value = response.get(key)
         if shape.policy_at:
             fits = _own_policy(response, shape.policy_at) is not None
-        if fits and key == "Policies":  # a later page of the authorization details, unlike other lists of policies
-            fits = any(isinstance(policy, dict) and "PolicyVersionList" in policy for policy in response[key])
+        elif key == "Policies":  # a later page of the authorization details, unlike other lists of policies
+            fits = any("PolicyVersionList" in policy for policy in each(response, key))
+        elif shape.inner:
+            fits = isinstance(value, dict) and shape.inner in value
+        else:
+            fits = value is not None if shape.whole else isinstance(value, list)
         if fits:
             found[key] = shape
     return found
@@ -153,6 +153,15 @@ def take(into: ParsedRecords, response: Fields, home: Home, shapes: dict[str, Sh
                 problems.append(f"{arn}: {error}" if arn else str(error))
     if problems:
         raise Malformed(joined(problems, 1))
+
+
+def own_arns(response: Fields, key: str, shape: Shape) -> list[Arn]:
+    """Return the ARNs by which the items under this key name the account that answered."""
+    try:
+        arns = [parse_arn(text(*place(raw, shape.arn))) for raw in _items(response, key, shape)]
+    except Malformed:  # `take` says what is wrong
+        return []
+    return [arn for arn in arns if arn and arn.account.isdecimal()]
 
 
 def _items(response: Fields, key: str, shape: Shape) -> list[Fields]:

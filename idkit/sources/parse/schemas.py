@@ -215,17 +215,12 @@ class RawPod(Object, frozen=True):
     spec: RawPodSpec = RawPodSpec()
 
 
-class RawTemplate(Wire, frozen=True):
-    metadata: Metadata = Metadata()
-    spec: RawPodSpec = RawPodSpec()
-
-
 class Strategy(Wire, frozen=True):
     type: str = ""
 
 
 class WorkloadSpec(Wire, frozen=True):
-    template: RawTemplate | None = None
+    template: RawPod | None = None
     replicas: int | None = None
     paused: bool = False
     update_strategy: Strategy = Strategy()

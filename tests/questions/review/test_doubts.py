@@ -62,6 +62,7 @@ def test_a_fault_that_a_new_one_hides_is_not_resolved(check):
     assert raised(report) == ["role-missing"] and report.resolved.empty
 
 
+SHOP, ALLOWED_ROLES = {"kind": "Namespace", "metadata": [{"name": "shop"}]}, "iam.amazonaws.com/allowed-roles"
 TOPIC = {"arn": f"arn:aws:sns:eu-west-1:{HOME}:orders"}
 STREAM = {"resource_arn": f"arn:aws:kinesis:eu-west-1:{HOME}:stream/orders", "policy": document(READ)}
 
@@ -76,6 +77,9 @@ STREAM = {"resource_arn": f"arn:aws:kinesis:eu-west-1:{HOME}:stream/orders", "po
         (resource("aws_kinesis_resource_policy.p", "delete", STREAM), "unknown"),
         (updated("aws_iam_access_key.k", {"user": "ci", "status": "Active"}, status="Inactive"), "unknown"),
         (updated("aws_ecr_lifecycle_policy.p", {"policy": "{}"}, policy="[]"), "ok"),
+        (created("kubernetes_env.e", {"container": "orders", "env": [{"name": "AWS_ACCESS_KEY_ID"}]}), "unknown"),
+        (created("kubernetes_annotations.a", SHOP | {"annotations": {ALLOWED_ROLES: "[]"}}), "unknown"),
+        (created("kubernetes_annotations.a", SHOP | {"annotations": {"team": "shop"}}), "ok"),
     ],
 )
 def test_what_is_not_interpreted_and_may_refuse(check, change, verdict):
