@@ -148,7 +148,7 @@ def values_of(evidence: Evidence, needer: CallOwner, use: Trigger) -> Values:
         if name in use.values:
             return str(use.values[name])
         if installed and name in (*installed.add_on.settings, *Installed.FACTS):
-            return installed.value(name)
+            return installed.setting(name)
         return {
             "account": (caller.account if caller else evidence.account) or "*",
             "cluster": evidence.cluster_name or "*",

@@ -125,8 +125,8 @@ def _doubt_about(use: ResourceUse, every: list[ResourceUse]) -> str:
     apart = {other.file for other in others if other.file and other.named.kind == named.kind and not other.named.vague}
     if doubts := [o.doubt for o in every if not o.named.name and o.named.kind == named.kind and o.file not in apart]:
         return doubts[-1]
-    keys = {*(env.name for env in identity.container.env), *identity.variables.in_bulk()}
-    keys = (keys | {o.named.setting for o in others}) - {o.named.setting for o in others if o.named.name == named.name}
+    keys = {*identity.variables.names, *(other.named.setting for other in others)}
+    keys -= {o.named.setting for o in others if o.named.name == named.name}
     return "overridden" if use.file and any(key_of(key).endswith(key_of(named.setting)) for key in keys) else ""
 
 

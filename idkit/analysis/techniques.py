@@ -16,7 +16,7 @@ from idkit.iam.context import Keys, Missing
 from idkit.iam.document import allows_in, conditions, statements, texts
 from idkit.iam.evaluate import Decision, evaluate
 from idkit.iam.logic import Tri, all_of, any_of
-from idkit.iam.request import Policies, Policy, Request
+from idkit.iam.request import Action, Policies, Policy, Request
 from idkit.iam.statement import covers_action
 from idkit.iam.wildcards import matches
 from idkit.model.aws import Association
@@ -101,7 +101,7 @@ def is_administrator(evidence: Evidence, caller: AwsPrincipal, edited: Policies 
 
     def allows(call: _TechniqueCall) -> Tri:
         resource = call.resource.format_map(_names(evidence, caller)).replace("*", _ANY_NAME)
-        context = request_context(evidence, call.action, resource, caller.account, {}, caller, {}, complete=True)
+        context = request_context(evidence, caller, Action(call.action, resource, account=caller.account), {}, True)
         request = Request(caller.requester, call.action, resource, caller.account, context)
         return evaluate(request, policies._replace(scps=()) if call.despite_scps else policies).allowed
 
@@ -125,7 +125,8 @@ def _allows(
 
         def decide(chosen: Keys) -> Decision:
             sent = {**chosen, "iam:PermissionsBoundary": (target and target.boundary) or Missing.ABSENT, **given}
-            context = request_context(evidence, call.action, resource, account, tags, caller, sent, complete=False)
+            action = Action(call.action, resource, sent, account=account)
+            context = request_context(evidence, caller, action, tags, whole=False)
             return evaluate(Request(caller.requester, call.action, resource, account, context), policies)
 
         first = decide({})

@@ -6,7 +6,7 @@ Only a controller with logic of its own has code here. Its plain facts are in `i
 from collections.abc import Callable, Container, Iterable
 from fnmatch import fnmatchcase
 
-from idkit.analysis.controllers import keda, others, secrets
+from idkit.analysis.controllers import keda, others
 from idkit.analysis.controllers.installed import Installed, installations
 from idkit.analysis.controllers.route import ControllerPath, Trigger, objects
 from idkit.analysis.evidence import Evidence, cached
@@ -17,9 +17,9 @@ from idkit.model.kube import Custom
 from idkit.model.record import dig, grouped, text
 
 _ROUTES = (
-    *(keda.routes, secrets.external_secrets_routes, others.cert_manager_routes, others.crossplane_routes),
+    *(keda.routes, others.external_secrets_routes, others.cert_manager_routes, others.crossplane_routes),
     *(others.ack_routes, others.flux_routes, others.load_balancer_routes, others.mountpoint_routes),
-    secrets.secrets_store_routes,
+    others.secrets_store_routes,
 )
 OWN_USES: dict[str, Callable[[Installed], Iterable[Trigger]]] = {
     "karpenter": lambda installed: others.class_uses(installed.identity.evidence, "EC2NodeClass"),
@@ -65,7 +65,7 @@ def _involved(route: ControllerPath) -> set[str]:
 def controllers_of(evidence: Evidence, kind: str, namespace: str, name: str, group: str = "") -> list[Workload]:
     """Return the controllers of an object, or all for its kind if it wasn't read. `Addon` is an EKS add-on."""
     if kind in ("Ingress", "Service", "Gateway"):
-        found = installations(evidence, others.LOAD_BALANCERS.key)
+        found = installations(evidence, others.LOAD_BALANCERS)
         if custom := _object(evidence, kind, namespace, name) if found else None:
             found = [installed for installed in found if others.balancer_for(installed, custom)]
     elif kind in ("PersistentVolumeClaim", "PersistentVolume"):

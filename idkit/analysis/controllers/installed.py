@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
@@ -31,7 +31,6 @@ from idkit.model.addons.model import (
 from idkit.model.allowlist import flag_filter
 from idkit.model.kube import Bill, PodSpec
 from idkit.model.record import WITHHELD, grouped
-from idkit.model.snapshot import ReadKey
 
 _FOR_SEVERAL = "Give bills of materials with `--sbom`. Asking about one workload prints the `syft` command for its own."
 _DOCKER_HUB = re.compile(r"^((index\.|registry-1\.)?docker\.io/)?(library/)?")
@@ -189,11 +188,11 @@ class Installed:
     @property
     def is_the_caller(self) -> bool:
         """Whether the pod's role is taken to be for it. Beside a program, another container may be the caller."""
-        identity = self.identity
-        if not self.add_on.is_program:
-            return True
-        known = (other for c in identity.spec.containers for other in candidates(c.image, c.name))
-        return _is_main(identity) and all(other is self.add_on for other in known)
+        is_only_one = all(other is self.add_on for other in _add_ons_in(self.identity.spec))
+        return not self.add_on.is_program or (is_only_one and _is_main(self.identity))
+
+    def is_older_than(self, release: str) -> bool:
+        return self.version is not None and not self.version.at_least(release)
 
     def can_use(self, mechanism: str) -> Tri:
         """Tell whether its version can use `irsa`, `pod-identity` or `imdsv2`."""
@@ -215,7 +214,7 @@ class Installed:
     def region(self) -> str:
         """The one that it is told to use, `*` where that isn't known, or nothing."""
         own = self.setting("region") if "region" in self.add_on.settings else ""
-        region = self.value("region-variable") if own == "" else own
+        region = self.setting("region-variable") if own == "" else own
         return "*" if region is None or region == WITHHELD else region
 
     def in_versions(self, conditional: Conditional) -> Tri:
@@ -229,26 +228,15 @@ class Installed:
         return group.partition(".")[0] in repository(self.identity.container.image).rpartition("/")[2].split("-")
 
     def pitfalls(self) -> list[Pitfall]:
-        return [p for p in self.add_on.pitfalls if self.in_versions(p) is not False and holds(p, self.value)]
-
-    def value(self, name: str) -> str | None:
-        """A setting, or one of `FACTS`."""
-        match name:
-            case "credentials":
-                return self.identity.credentials.source
-            case "part":
-                return self.part.name
-            case "region-variable":
-                return self._first(_REGION)
-        return self.setting(name)
+        return [p for p in self.add_on.pitfalls if self.in_versions(p) is not False and holds(p, self.setting)]
 
     def setting(self, name: str) -> str | None:
-        setting, version = self.add_on.settings[name], self.version
-        if setting.since and version and not version.at_least(setting.since):
+        """Return one of the add-on's settings, or of `FACTS`. None stands for a value that isn't known."""
+        if name in ("credentials", "part"):
+            return self.part.name if name == "part" else self.identity.credentials.source
+        setting = _REGION if name == "region-variable" else self.add_on.settings[name]
+        if setting.since and self.is_older_than(setting.since):
             return setting.default
-        return self._first(setting)
-
-    def _first(self, setting: Setting) -> str | None:
         for given in setting.names:
             if (value := self._given(given, setting)) != "":
                 return _SWITCHES.get(value.lower(), value) if value and setting.keep == "switch" else value
@@ -365,24 +353,17 @@ def _fits(part: Component, identity: ContainerContext) -> bool:
     )
 
 
-@index_of("workloads")
-def _in_templates(evidence: Evidence) -> set[tuple[str, str]]:
-    return _add_ons_in((w.namespace, w.template.spec) for w in evidence.snapshot.workloads.values() if w.template)
+def _add_ons_in(spec: PodSpec) -> list[AddOn]:
+    """Return the add-ons that its containers may be a part of."""
+    return [add_on for container in spec.containers for add_on in candidates(container.image, container.name)]
 
 
-def _add_ons_in(specs: Iterable[tuple[str, PodSpec]]) -> set[tuple[str, str]]:
-    """Return the key of each add-on that a container may be a part of, with the namespace."""
-    containers = ((namespace, container) for namespace, spec in specs for container in spec.containers)
-    return {(add_on.key, namespace) for namespace, c in containers for add_on in candidates(c.image, c.name)}
-
-
-@cached
+@index_of("pods", "workloads")
 def _namespaces(evidence: Evidence) -> dict[str, list[str]]:
-    """By add-on, the namespaces that may hold it. Pods stand in for Deployments that weren't read."""
-    snapshot = evidence.snapshot
-    unread = (name for name in evidence.namespaces if not snapshot.has_read(ReadKey("deployments", name)))
-    specs = {(name, pod.spec) for name in unread for pod in evidence.snapshot.pods_by_namespace.get(name, ())}
-    return grouped(sorted(_in_templates(evidence) | _add_ons_in(specs)))
+    """Index by add-on the namespaces that may hold it."""
+    specs = {(pod.namespace, pod.spec) for pod in evidence.snapshot.pods.values()}
+    specs |= {(each.namespace, each.template.spec) for each in evidence.snapshot.workloads.values() if each.template}
+    return grouped(sorted({(add_on.key, namespace) for namespace, spec in specs for add_on in _add_ons_in(spec)}))
 
 
 @cached
@@ -391,7 +372,7 @@ def installations(evidence: Evidence, key: str) -> list[Installed]:
     found: list[Installed] = []
     for namespace in _namespaces(evidence).get(key, ()):
         for workload in workloads_in(evidence, namespace):
-            if any(a.key == key for c in workload.spec.containers for a in candidates(c.image, c.name)):
+            if any(add_on.key == key for add_on in _add_ons_in(workload.spec)):
                 parts = map(recognise, next_identities(evidence, workload))
                 found += [part for part in parts if part and part.add_on.key == key][:1]
     return found

@@ -1,61 +1,68 @@
-"""Controllers with little logic: ACK, cert-manager, Crossplane, Flux, Karpenter, Mountpoint and load balancers."""
+"""The routes and the work that each controller's objects declare. KEDA's are in a file of their own."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from idkit.analysis.controllers.installed import Installed, installations
 from idkit.analysis.controllers.route import (
     ControllerPath,
     Trigger,
-    as_service_account,
     by_any,
-    controller_identity,
-    external_id,
+    controller_of,
     mounting,
     objects,
-    onward,
     present,
+    role_step,
     route_for_pod,
     route_of,
     use_of,
-    without_controller,
 )
-from idkit.analysis.evidence import Evidence
+from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.identity.environment import STS_AUDIENCE, TOKEN_FILE
 from idkit.analysis.identity.identities import ContainerContext
 from idkit.analysis.identity.nodes import class_role
-from idkit.analysis.identity.walk import AssumeRole, CredentialPath, from_token, web_identity_hop
+from idkit.analysis.identity.walk import (
+    POD_SERVICE,
+    AssumeRole,
+    token_hop,
+    web_identity_hop,
+)
+from idkit.analysis.identity.workloads import Workload
 from idkit.iam.arn import repository_arn
 from idkit.model.addons import CATALOG
 from idkit.model.kube import Custom
 from idkit.model.record import WITHHELD, dig, each, text, texts
 from idkit.model.snapshot import ReadKey
 
-ACK = CATALOG["ack"]
 _OWNER = "services.k8s.aws/owner-account-id"
 _MAP = "ack-role-account-map"
 
 
+def _tags(fields: dict[str, Any], key: str) -> dict[str, str]:
+    return {text(tag, "key"): text(tag, "value") for tag in each(fields, key)}
+
+
 def ack_routes(evidence: Evidence) -> Iterator[ControllerPath]:
-    """Yield the routes of AWS Controllers for Kubernetes: each namespace's account, and each selector's role."""
-    if not (controllers := installations(evidence, ACK.key)):
-        return
+    """Yield the routes of AWS Controllers for Kubernetes: each selector's role, and each namespace's account."""
+    controllers = installations(evidence, "ack")
     selecting = [c for c in controllers if "IAMRoleSelector=true" in (c.setting("gates") or "")]
     selectors = objects(evidence, "IAMRoleSelector") if selecting else []
     for selector in selectors:
-        steps = [AssumeRole(text(selector.spec, "arn"))]
-        acting = [c for c in selecting if _selects(selector, c)] or selecting
-        route = by_any([onward(route_of(ACK, selector, c.identity), steps) for c in acting])
+        step = AssumeRole(text(selector.spec, "arn"))
+        acting = [c for c in selecting if any(c.is_for(group) for group, _ in _types(selector))] or selecting
+        route = by_any([route_of(evidence, "ack", selector, c.identity).onward(step) for c in acting])
         if twin := next((other for other in selectors if other is not selector and _overlap(selector, other)), None):
             route = replace(route, note=f"It overlaps `{twin.name}`, and a resource that both select is refused.")
         yield route
-    if any(map(_uses_the_map, controllers)):
-        evidence.request(ReadKey("namespaces"))
+    if not (mapping := list(filter(_uses_the_map, controllers))):
+        return
+    evidence.request(ReadKey("namespaces"))
     for namespace in evidence.snapshot.namespaces.values():
-        acting = [c for c in controllers if _uses_the_map(c) and _watches(c, namespace.name)]
+        acting = [c for c in mapping if _watches(c, namespace.name)]
         if acting and (account := namespace.annotations.get(_OWNER)):
             yield by_any([_mapped(evidence, controller, namespace.name, account) for controller in acting])
 
@@ -72,7 +79,7 @@ def _watches(controller: Installed, namespace: str) -> bool:
 
 def _mapped(evidence: Evidence, controller: Installed, namespace: str, account: str) -> ControllerPath:
     what = f"account {account} of namespace {namespace}"
-    route = ControllerPath(ACK.name, f"{namespace}/{_MAP}", what, controller.identity, add_on=ACK)
+    route = replace(route_of(evidence, "ack", Custom("ConfigMap", namespace, _MAP), controller.identity), what=what)
     home = controller.setting("home")
     if home in (None, WITHHELD):
         return replace(route, unknown="which namespace holds its account map isn't known")
@@ -84,15 +91,11 @@ def _mapped(evidence: Evidence, controller: Installed, namespace: str, account: 
         return replace(route, fault=f"ConfigMap {home}/{_MAP} has no key for that account")
     if not (role := settings.data[account]):
         return replace(route, fault=f"its value in ConfigMap {home}/{_MAP} is not a role's ARN")
-    return onward(route, [AssumeRole(role.strip())])
+    return route.onward(AssumeRole(role.strip()))
 
 
 def _types(selector: Custom) -> set[tuple[str, str]]:
     return {(text(kind, "group"), text(kind, "kind")) for kind in each(selector.spec, "resourceTypeSelector")}
-
-
-def _selects(selector: Custom, controller: Installed) -> bool:
-    return any(controller.is_for(group) for group, _ in _types(selector))
 
 
 def _overlap(*pair: Custom) -> bool:
@@ -105,24 +108,19 @@ def _overlap(*pair: Custom) -> bool:
     return (not all(names) or bool(names[0] & names[1])) and (not all(types) or bool(types[0] & types[1]))
 
 
-CERT_MANAGER = CATALOG["cert-manager"]
-
-
 def cert_manager_routes(evidence: Evidence) -> Iterator[ControllerPath]:
     """Yield the routes of cert-manager's Route 53 solver."""
-    identity = controller_identity(evidence, CERT_MANAGER)
+    identity = controller_of(evidence, "cert-manager")
     for issuer in present(evidence, "Issuer", "ClusterIssuer"):
         for number, solver in enumerate(each(dig(issuer.spec, "acme"), "solvers"), 1):
             if "route53" in dig(solver, "dns01"):
-                route = route_of(CERT_MANAGER, issuer, identity, f"solver {number}")
-                yield _cert_manager_route(evidence, route, issuer, dig(solver, "dns01", "route53"))
+                route = route_of(evidence, "cert-manager", issuer, identity, f"solver {number}")
+                yield _cert_manager_route(route, issuer, dig(solver, "dns01", "route53"))
 
 
-def _cert_manager_route(
-    evidence: Evidence, route: ControllerPath, issuer: Custom, solver: dict[str, Any]
-) -> ControllerPath:
-    identity, role, zone = route.identity, text(solver, "role"), text(solver, "hostedZoneID").rpartition("/")[2]
-    route = replace(route, uses=lambda: [use_of("solver", issuer, zone=zone)])
+def _cert_manager_route(route: ControllerPath, issuer: Custom, solver: dict[str, Any]) -> ControllerPath:
+    evidence, identity, role = route.evidence, route.identity, text(solver, "role")
+    route = replace(route, uses=lambda: [use_of("solver", issuer, zone=text(solver, "hostedZoneID").split("/")[-1])])
     if any(key.lower().startswith(("accesskeyid", "secretaccesskey")) and solver[key] for key in solver):
         return replace(route, keys=True)
     if ref := dig(solver, "auth", "kubernetes", "serviceAccountRef"):
@@ -130,59 +128,40 @@ def _cert_manager_route(
             return replace(route, fault="it names a service account but no role")
         home = (identity.variables.flag("--cluster-resource-namespace")[1] or identity.namespace) if identity else ""
         if not (namespace := issuer.namespace or home):
-            return without_controller(evidence, route)
-        name, listing = text(ref, "name"), ReadKey("serviceaccounts", namespace)
-        if evidence.service_account(namespace, name) is None and evidence.was_read(listing):
+            return route.onward()  # only the controller's pod, which isn't there, tells the namespace
+        name, audience = text(ref, "name"), next(iter(texts(ref, "audiences")), STS_AUDIENCE)
+        if not evidence.service_account(namespace, name) and evidence.was_read(ReadKey("serviceaccounts", namespace)):
             return replace(route, fault=f"service account {namespace}/{name} doesn't exist")
-        hop = web_identity_hop(evidence, namespace, name, role, next(iter(texts(ref, "audiences")), STS_AUDIENCE))
-        return replace(route, walk=CredentialPath(evidence, identity, None, (hop,)))
-    if identity is None:
-        return without_controller(evidence, route)
+        return route.through([web_identity_hop(evidence, namespace, name, role, audience)])
     flag = "--issuer-ambient-credentials" if issuer.namespace else "--cluster-issuer-ambient-credentials"
-    if not identity.variables.switch(flag, default=not issuer.namespace):
+    if identity and not identity.variables.switch(flag, default=not issuer.namespace):
         return replace(route, fault=f"it names neither keys nor a service account, and {flag} is off")
-    return onward(route, [AssumeRole(role, session="cert-manager")] if role else [])
-
-
-CROSSPLANE = CATALOG["crossplane"]
+    return route.onward(AssumeRole(role, session="cert-manager")) if role else route.onward()
 
 
 def crossplane_routes(evidence: Evidence) -> Iterator[ControllerPath]:
     """Yield a route for each ProviderConfig: its starting identity, then its `assumeRoleChain`."""
-    providers = [installed.identity for installed in installations(evidence, CROSSPLANE.key)]
-    if not providers:
-        return
-    for kind in CROSSPLANE.kinds.values():
-        for config in objects(evidence, kind.kind):
-            yield by_any([_crossplane_route(config, provider) for provider in providers])
+    if providers := installations(evidence, "crossplane"):
+        for config in (one for kind in CATALOG["crossplane"].kinds.values() for one in objects(evidence, kind.kind)):
+            yield by_any([_crossplane_route(config, provider.identity) for provider in providers])
 
 
 def _crossplane_route(config: Custom, provider: ContainerContext) -> ControllerPath:
-    route, credentials = route_of(CROSSPLANE, config, provider), dig(config.spec, "credentials")
-    steps = [
-        AssumeRole(
-            text(step, "roleARN"),
-            external_id(step, "externalID"),
-            tags={text(tag, "key"): text(tag, "value") for tag in each(step, "tags")},
-            transitive=texts(step, "transitiveTagKeys"),
-        )
-        for step in each(config.spec, "assumeRoleChain")
-    ]
+    route, credentials = route_of(provider.evidence, "crossplane", config, provider), dig(config.spec, "credentials")
+    links = each(config.spec, "assumeRoleChain")
+    steps = [role_step(link, "roleARN", "externalID", _tags(link, "tags")) for link in links]
     if text(credentials, "source") in ("IRSA", "PodIdentity"):  # both run the SDK's default chain
-        return onward(route, steps)
+        return route.onward(*steps)
     if text(credentials, "source") != "WebIdentity":
         return replace(route, keys=True)
-    web_identity, token = dig(credentials, "webIdentity"), provider.credentials.token
+    web_identity = dig(credentials, "webIdentity")
     if "tokenConfig" in web_identity:
         return replace(route, note="It takes its token from `tokenConfig`, and isn't checked.")
     if not provider.variables[TOKEN_FILE].present:
         return replace(route, fault=f"the source WebIdentity needs {TOKEN_FILE}, which `{provider.subject}` lacks")
-    audience = token.audience if token and provider.credentials.source == "irsa" else provider.assignment.audience
-    walk = from_token(provider, provider.namespace, provider.service_account, text(web_identity, "roleARN"), audience)
-    return replace(route, walk=walk.then(steps))
+    return route.through([token_hop(provider, text(web_identity, "roleARN"))], *steps)
 
 
-FLUX = CATALOG["flux"]
 _KINDS = {"source": ("OCIRepository", "GitRepository", "HelmRepository", "Bucket"), "images": ("ImageRepository",)}
 _GATE = "ObjectLevelWorkloadIdentity"
 _OWN_ACCOUNTS = {"source": "1.6.0", "images": "0.35.0"}  # before, a source's service account gave only pull secrets
@@ -192,31 +171,28 @@ _CODE_COMMIT = re.compile(r"https://git-codecommit(?:-fips)?\.([\w-]+)\.[\w.]+/v
 def flux_routes(evidence: Evidence) -> Iterator[ControllerPath]:
     """Yield a route for each source with `provider: aws`, as its controller or the service account that it names."""
     # Shards of one controller share a service account.
-    for part, installed in {one.part.name: one for one in installations(evidence, FLUX.key)}.items():
+    for part, installed in {one.part.name: one for one in installations(evidence, "flux")}.items():
         for source in (one for kind in _KINDS.get(part, ()) for one in objects(evidence, kind)):
             ignored = source.kind == "HelmRepository" and text(source.spec, "type") != "oci"
             if ignored or text(source.spec, "provider") != "aws" or source.spec.get("suspend") is True:
                 continue
-            route = replace(route_of(FLUX, source, installed.identity), uses=partial(_source, source))
+            route = route_of(evidence, "flux", source, installed.identity, uses=partial(_source, source))
             yield replace(route, keys=True) if "secretRef" in source.spec else _flux_route(installed, source, route)
 
 
 def _flux_route(installed: Installed, source: Custom, route: ControllerPath) -> ControllerPath:
     """Return the route from the source's own service account, the default one, or else the controller's role."""
-    evidence, version = installed.identity.evidence, installed.version
-    named = text(source.spec, "serviceAccountName")
-    if source.kind == "HelmRepository" or (version and not version.at_least(_OWN_ACCOUNTS[installed.part.name])):
-        return onward(route, [])
-    account, gates = named or installed.setting("default-account"), installed.setting("gates")
-    if not account:
-        return onward(route, [])
+    account = text(source.spec, "serviceAccountName") or installed.setting("default-account")
+    if not account or source.kind == "HelmRepository" or installed.is_older_than(_OWN_ACCOUNTS[installed.part.name]):
+        return route.onward()
+    gates = installed.setting("gates")
     if account == WITHHELD or gates is None or gates == WITHHELD:
         return replace(route, unknown="the value of one of its controller's flags isn't known")
     if f"{_GATE}=true" not in gates and source.kind in ("OCIRepository", "ImageRepository"):
         return replace(route, unknown=f"with the gate {_GATE} off it stalls, unless {account} has pull secrets")
     if f"{_GATE}=true" not in gates:
         return replace(route, fault=f"it names the service account {account}, and stalls since the gate {_GATE} is off")
-    return as_service_account(evidence, route, source.namespace, account, "irsa")
+    return route.as_service_account(source.namespace, account, "irsa")
 
 
 def _source(source: Custom) -> list[Trigger]:
@@ -253,9 +229,6 @@ def classes_in_use(evidence: Evidence, kind: str) -> list[Custom]:
     return [node_class for node_class in classes if node_class.name in named]
 
 
-MOUNTPOINT = CATALOG["mountpoint"]
-
-
 def mountpoint_uses(installed: Installed) -> Iterator[Trigger]:
     for volume in filter(_is_signed, objects(installed.identity.evidence, "PersistentVolume")):
         attributes = dig(volume.spec, "csi", "volumeAttributes")
@@ -267,16 +240,16 @@ def mountpoint_uses(installed: Installed) -> Iterator[Trigger]:
 
 def mountpoint_routes(evidence: Evidence) -> Iterator[ControllerPath]:
     """Yield the routes of Mountpoint's volumes with `authenticationSource: pod`. Others are mounted as the driver."""
-    installed = bool(installations(evidence, MOUNTPOINT.key))
+    installed = bool(installations(evidence, "mountpoint"))
     for volume in filter(_by_pod, filter(_is_signed, objects(evidence, "PersistentVolume", wanted=installed))):
         claim = dig(volume.spec, "claimRef")
-        for workload in mounting(evidence, text(claim, "namespace"))["claim", text(claim, "name")]:
-            route = replace(route_for_pod(MOUNTPOINT, volume, workload), uses=partial(_volume, volume))
-            yield as_service_account(evidence, route, workload.namespace, workload.service_account, "either")
+        for workload in mounting(evidence, text(claim, "namespace")).get(("claim", text(claim, "name")), ()):
+            route = route_for_pod(evidence, "mountpoint", volume, workload, partial(_volume, volume))
+            yield route.as_service_account(workload.namespace, workload.service_account, "either")
 
 
 def _is_signed(volume: Custom) -> bool:
-    own = text(dig(volume.spec, "csi"), "driver") == MOUNTPOINT.provisioner
+    own = text(dig(volume.spec, "csi"), "driver") == CATALOG["mountpoint"].provisioner
     return own and "no-sign-request" not in dig(volume.spec, "mountOptions")
 
 
@@ -290,22 +263,22 @@ def _volume(volume: Custom) -> list[Trigger]:
     return [use_of("volume", volume, bucket=bucket, modes=" ".join(texts(volume.spec, "accessModes")), **values)]
 
 
-LOAD_BALANCERS = CATALOG["load-balancer-controller"]
+LOAD_BALANCERS = "load-balancer-controller"
 _SERVICE = "service.beta.kubernetes.io/aws-load-balancer-"
 _GATEWAYS = {"gateway.k8s.aws/alb": "app", "gateway.k8s.aws/nlb": "net"}
 
 
 def load_balancer_routes(evidence: Evidence) -> Iterator[ControllerPath]:
-    for installed in installations(evidence, LOAD_BALANCERS.key)[:1]:
+    """Yield a route for each TargetGroupBinding that names a role."""
+    for installed in installations(evidence, LOAD_BALANCERS)[:1]:
         for binding in objects(evidence, "TargetGroupBinding"):
-            if role := _binding_role(installed, binding):
-                route = replace(route_of(LOAD_BALANCERS, binding, installed.identity), uses=partial(_targets, binding))
-                yield onward(route, [AssumeRole(role, external_id(binding.spec, "assumeRoleExternalId"))])
+            if _names_role(installed, binding):
+                route = route_of(evidence, LOAD_BALANCERS, binding, installed.identity, uses=partial(_targets, binding))
+                yield route.onward(role_step(binding.spec, "iamRoleArnToAssume", "assumeRoleExternalId"))
 
 
-def _binding_role(installed: Installed, binding: Custom) -> str:
-    version = installed.version
-    return "" if version and not version.at_least("2.12.0") else text(binding.spec, "iamRoleArnToAssume")
+def _names_role(installed: Installed, binding: Custom) -> bool:
+    return bool(text(binding.spec, "iamRoleArnToAssume")) and not installed.is_older_than("2.12.0")
 
 
 def _targets(binding: Custom) -> list[Trigger]:
@@ -318,12 +291,11 @@ def load_balancer_uses(installed: Installed) -> Iterator[Trigger]:
     kinds = ("Ingress", "Service", *(["Gateway"] if _gateway_classes(evidence) else []))
     balancers = [use for kind in kinds for one in objects(evidence, kind) if (use := balancer_for(installed, one))]
     bindings = objects(evidence, "TargetGroupBinding")
-    own = [binding for binding in bindings if not _binding_role(installed, binding)]
     # Where every binding names a role, even the calls that it can't do without are those roles'.
     if balancers or not bindings:
         yield Trigger("targets")
     else:
-        yield from (use for binding in own for use in _targets(binding))
+        yield from (use for binding in bindings if not _names_role(installed, binding) for use in _targets(binding))
     yield from balancers
 
 
@@ -372,3 +344,118 @@ def _serves_service(installed: Installed, service: Custom) -> bool:
 def _gateway_classes(evidence: Evidence) -> dict[str, str]:
     named = ((known.name, text(known.spec, "controllerName")) for known in objects(evidence, "GatewayClass"))
     return {name: _GATEWAYS[controller] for name, controller in named if controller in _GATEWAYS}
+
+
+_OWN_TAGS = ("Simple", "Custom")  # the values of `sessionTagsPolicy` that replace `sessionTags`
+_Asked = dict[str, list[tuple[Custom, dict[str, Any]]]]  # by namespace: ExternalSecrets, each with one of its entries
+
+
+def external_secrets_routes(evidence: Evidence) -> Iterator[ControllerPath]:
+    """Yield a route for each store: its starting identity, then `additionalRoles` in order, then `role`."""
+    identity = controller_of(evidence, "external-secrets")
+    for store in present(evidence, "SecretStore", "ClusterSecretStore"):
+        if "aws" in dig(store.spec, "provider"):
+            for namespace in _tagged_namespaces(evidence, store):
+                part = f"the session for {namespace}" if namespace else ""
+                uses = partial(_secrets, evidence, store, namespace)
+                route = route_of(evidence, "external-secrets", store, identity, part, uses)
+                yield _store_route(route, store, namespace)
+
+
+def _tagged_namespaces(evidence: Evidence, store: Custom) -> list[str]:
+    """Return the namespaces for which a cluster's store makes sessions with tags of their own, or one empty name."""
+    aws = dig(store.spec, "provider", "aws")
+    if store.namespace or not text(aws, "role") or text(aws, "sessionTagsPolicy") not in _OWN_TAGS:
+        return [""]
+    return sorted(_entries(evidence).get((store.kind, "", store.name), [""]))
+
+
+def _store_route(route: ControllerPath, store: Custom, session_for: str) -> ControllerPath:
+    aws = dig(store.spec, "provider", "aws")
+    steps = [AssumeRole(role) for role in texts(aws, "additionalRoles")]
+    if text(aws, "role"):
+        steps.append(role_step(aws, "role", "externalID", _session_tags(store, session_for)))
+    if not (ref := dig(aws, "auth", "jwt", "serviceAccountRef")):
+        return replace(route, keys=True) if "secretRef" in dig(aws, "auth") else route.onward(*steps)
+    if namespace := store.namespace or text(ref, "namespace"):
+        return route.as_service_account(namespace, text(ref, "name"), "irsa", *steps)
+    return replace(route, note="It uses a service account of each ExternalSecret's own namespace, and isn't checked.")
+
+
+def _session_tags(store: Custom, namespace: str) -> dict[str, str]:
+    aws = dig(store.spec, "provider", "aws")
+    if (policy := text(aws, "sessionTagsPolicy")) not in _OWN_TAGS:
+        return _tags(aws, "sessionTags")
+    custom, namespace = dig(aws, "customSessionTags") if policy == "Custom" else {}, store.namespace or namespace
+    return custom | {"esoNamespace": namespace or WITHHELD, "esoStoreName": store.name, "esoStoreKind": store.kind}
+
+
+def _secrets(evidence: Evidence, store: Custom, namespace: str) -> Iterator[Trigger]:
+    aws = dig(store.spec, "provider", "aws")
+    values = {"service": text(aws, "service"), "region": text(aws, "region")}
+    asked = _entries(evidence).get((store.kind, store.namespace, store.name), {})
+    for secret, entry in asked[namespace] if namespace else chain.from_iterable(asked.values()):
+        remote = dig(entry, "remoteRef") or dig(entry, "extract")
+        if remote or "find" in entry:
+            reads = "search" if not remote else "metadata" if text(remote, "metadataPolicy") == "Fetch" else "value"
+            yield _secret_use("secret", secret, text(aws, "prefix") + text(remote, "key"), reads=reads, **values)
+
+
+@cached
+def _entries(evidence: Evidence) -> dict[tuple[str, str, str], _Asked]:
+    """By store, what each ExternalSecret asks of it."""
+    found: dict[tuple[str, str, str], _Asked] = {}
+    for secret in objects(evidence, "ExternalSecret"):
+        for entry in (*each(secret.spec, "data"), *each(secret.spec, "dataFrom")):
+            ref = dig(entry, "sourceRef", "storeRef") or dig(secret.spec, "secretStoreRef")
+            kind = text(ref, "kind") or "SecretStore"
+            store = kind, secret.namespace if kind == "SecretStore" else "", text(ref, "name")
+            found.setdefault(store, {}).setdefault(secret.namespace, []).append((secret, entry))
+    return found
+
+
+def _secret_use(use: str, custom: Custom, name: str, **values: str) -> Trigger:
+    """Return the use of a secret or parameter, by name or ARN. A secret's ARN may lack its random end."""
+    if ":secret:" in name and not re.search(r"-[A-Za-z0-9]{6}$", name):
+        name += "-??????"
+    return use_of(use, custom, name=name, **values)
+
+
+def secrets_store_routes(evidence: Evidence) -> Iterator[ControllerPath]:
+    """Yield the Secrets Store CSI provider's routes. It calls AWS as the pod that mounts a class."""
+    installed = bool(installations(evidence, "secrets-store"))
+    for secret_class in objects(evidence, "SecretProviderClass", wanted=installed):
+        if secret_class.spec.get("provider") == "aws":
+            for workload in mounting(evidence, secret_class.namespace).get(("class", secret_class.name), ()):
+                yield _secrets_store_route(evidence, secret_class, workload)
+
+
+def _secrets_store_route(evidence: Evidence, secret_class: Custom, workload: Workload) -> ControllerPath:
+    route = route_for_pod(evidence, "secrets-store", secret_class, workload, partial(_mounted_secrets, secret_class))
+    by_agent = text(dig(secret_class.spec, "parameters"), "usePodIdentity").lower() == "true"
+    account = workload.namespace, workload.service_account
+    resolved = route.as_service_account(*account, "pod-identity" if by_agent else "irsa")
+    passed_over = not by_agent and resolved.fault and evidence.association(*account)[0]
+    for provider in installations(evidence, "secrets-store")[:1]:
+        if (by_agent or passed_over) and provider.shortfall("pod-identity"):
+            fault = f"provider {provider.version} is older than `usePodIdentity`, which came with the image 1.0.r2-80"
+            return replace(route, fault=fault, too_old=True)
+        audience = POD_SERVICE if by_agent else STS_AUDIENCE
+        if provider.version and provider.version.at_least("3.0.0") and _lacks_token_request(evidence, audience):
+            fault = f"the CSIDriver has no `tokenRequests` entry for `{audience}`, which providers from 3.0.0 need"
+            return replace(route, fault=fault)
+    ignored = f"{resolved.fault}, and its association is ignored unless `usePodIdentity` is true"
+    return replace(resolved, fault=ignored) if passed_over else resolved
+
+
+def _lacks_token_request(evidence: Evidence, audience: str) -> bool:
+    drivers = (driver for driver in objects(evidence, "CSIDriver") if driver.name == "secrets-store.csi.k8s.io")
+    return any(audience not in [text(asked, "audience") for asked in each(d.spec, "tokenRequests")] for d in drivers)
+
+
+def _mounted_secrets(secret_class: Custom) -> Iterator[Trigger]:
+    parameters = dig(secret_class.spec, "parameters")
+    for entry in each(parameters, "objects"):
+        name = text(entry, "objectName")
+        kind = text(entry, "objectType") or ("ssmparameter" if ":ssm:" in name else "secretsmanager")
+        yield _secret_use("object", secret_class, name, type=kind, region=text(parameters, "region"))

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.identity.identities import ContainerContext
-from idkit.analysis.identity.network import FACTS
-from idkit.analysis.identity.nodes import SYSTEM, containers_of, daemons, daemons_were_read
+from idkit.analysis.identity.network import FACTS, cni_is
+from idkit.analysis.identity.nodes import SYSTEM, daemon_variables, daemons, daemons_were_read
 from idkit.analysis.identity.workloads import selects
 from idkit.iam.context import is_withheld
 from idkit.model.kube import Egress, NetworkPolicy, Peer
@@ -55,9 +55,8 @@ def blockage(identity: ContainerContext, address: str, port: int = _AGENT_PORT) 
             return None  # the listing failed or was cut, and what it lacks may allow it
     policies = [policy for policy in selecting if policy.kind in ("NetworkPolicy", *_FURTHER_KINDS[enforcer])]
 
-    def first_match(
-        among: Iterable[NetworkPolicy], cilium: bool = enforcer == "cilium" and port == _AGENT_PORT
-    ) -> tuple[str, list[NetworkPolicy]]:
+    def first_match(among: Iterable[NetworkPolicy], by_address: bool = False) -> tuple[str, list[NetworkPolicy]]:
+        cilium = enforcer == "cilium" and port == _AGENT_PORT and not by_address
         rules = ((rule.action, [p]) for p in among for rule in p.egress or () if _matches(rule, address, port, cilium))
         return next(rules, ("", []))
 
@@ -70,7 +69,7 @@ def blockage(identity: ContainerContext, address: str, port: int = _AGENT_PORT) 
     if not listed or first_match(own)[0]:
         return None  # a policy that wasn't read may allow it
     if isolating := [policy for policy in own if policy.isolates]:
-        return Blockage(enforcer, isolating, by_address=bool(first_match(own, cilium=False)[0]))
+        return Blockage(enforcer, isolating, by_address=bool(first_match(own, by_address=True)[0]))
     action, deciding = first_match(policy for policy in policies if policy.tier == "Baseline")
     shut = action == "Deny" or (action != "Accept" and default_deny)
     return Blockage(enforcer, deciding if action == "Deny" else []) if shut else None
@@ -144,18 +143,14 @@ def _auto_mode(evidence: Evidence) -> Enforcer | None:
     return "Auto Mode" if switches and switches.data.get("enable-network-policy-controller") == "true" else None
 
 
-@cached
 def _is_strict(evidence: Evidence) -> bool:
-    """Return whether the VPC CNI shuts off the pods that no policy selects."""
-    cni = containers_of(evidence, daemons(evidence, "aws-node"))
-    strict = any(variables["NETWORK_POLICY_ENFORCING_MODE"].value == "strict" for variables in cni)
-    return strict and _daemon(evidence) == "aws-node"
+    """Tell whether the VPC CNI shuts off the pods that no policy selects."""
+    return bool(cni_is(evidence, "NETWORK_POLICY_ENFORCING_MODE", "strict")) and _daemon(evidence) == "aws-node"
 
 
 @cached
 def _daemon(evidence: Evidence) -> Enforcer | None:
-    cni = containers_of(evidence, daemons(evidence, "aws-node"))
-    if any(variables.switch("--enable-network-policy") for variables in cni):
+    if any(variables.switch("--enable-network-policy") for variables in daemon_variables(evidence, "aws-node")):
         return "aws-node"
     if daemons(evidence, "cilium"):
         return "cilium"

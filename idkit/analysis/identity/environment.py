@@ -1,7 +1,7 @@
 """A container's environment: the variables and flags that it has, and those that EKS's webhook would give it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -44,11 +44,19 @@ class Variables:
     def __init__(self, evidence: Evidence, namespace: str, container: Container) -> None:
         self._evidence, self._namespace, self._container = evidence, namespace, container
         self._env = {env.name: env for env in container.env}
+        self._in_bulk: dict[str, Variable] = {}  # what the `envFrom` entries are known to set
+        for ref in container.env_from:
+            if settings := self._settings(ref, fetch=False):
+                self._in_bulk |= {ref.prefix + key: Variable(v != "", v, ref) for key, v in settings.data.items()}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._env | self._in_bulk)
 
     def __getitem__(self, name: str) -> Variable:
         env = self._env.get(name)
         if env is None:
-            return self._from_bulk(name) if self._container.env_from else _ABSENT
+            return self._in_bulk.get(name, _ABSENT)
         if env.ref is None:
             return Variable(env.value != "", self.expand(env.value, but=name))
         if env.ref.kind == "Field":
@@ -86,20 +94,13 @@ class Variables:
         """Return the `envFrom` entries whose keys aren't known."""
         return [ref for ref in self._container.env_from if self._settings(ref, fetch=True) is None]
 
-    def in_bulk(self) -> list[str]:
-        """The names that the `envFrom` entries are known to set, and that `env` doesn't."""
-        names = []
-        for ref in self._container.env_from:
-            if settings := self._settings(ref, fetch=False):
-                names += [ref.prefix + key for key in settings.data if ref.prefix + key not in self._env]
-        return list(dict.fromkeys(names))
-
-    def _from_bulk(self, name: str) -> Variable:
-        for ref in reversed(self._container.env_from):
-            settings, key = self._settings(ref, fetch=False), name.removeprefix(ref.prefix)
-            if settings and name.startswith(ref.prefix) and key in settings.data:
-                return Variable(settings.data[key] != "", settings.data[key], ref)
-        return _ABSENT
+    def settings(self, is_wanted: Callable[[str], object]) -> Iterator[tuple[Flag | Env, Variable]]:
+        """Yield each flag and then each variable whose name is wanted, with its value."""
+        for flag in self._container.flags:
+            if is_wanted(flag.name):
+                yield flag, Variable(flag.value != "", self.expand(flag.value))
+        for name in filter(is_wanted, self.names):
+            yield self._env.get(name) or Env(name), self[name]
 
     def _settings(self, ref: Ref, fetch: bool) -> Settings | None:
         found = self._evidence.snapshot.settings.get(f"{self._namespace}/{ref.kind}/{ref.name}")

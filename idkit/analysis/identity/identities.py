@@ -29,20 +29,18 @@ from idkit.analysis.identity.environment import (
 from idkit.analysis.identity.nodes import (
     POD_ROLE,
     NodeTraits,
-    Proxy,
     daemons_were_read,
     likely_node,
-    metadata_proxy,
     node_traits,
     reaches_imds,
 )
 from idkit.analysis.identity.workloads import Workload
 from idkit.model.aws import Association
 from idkit.model.kube import Container, Mount, Pod, PodSpec, Template, Token, Volume
+from idkit.model.record import grouped
 from idkit.model.snapshot import ReadKey
 
 Source = Literal["irsa", "pod-identity", "static-keys", "kube2iam", "node-role", "none", "unknown"]
-_Host = tuple[NodeTraits, Proxy | None]
 
 API_AUDIENCE = "https://kubernetes.default.svc"
 _API_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token"
@@ -82,7 +80,6 @@ class ContainerContext:
     labels: dict[str, str]
     annotations: Mapping[str, str]
     node: NodeTraits
-    proxy: Proxy | None  # kube2iam or kiam, where it runs on that node
     pods: list[Pod]  # for the next pod: those whose place it would take
     running: bool
     container: Container
@@ -188,7 +185,7 @@ def _agent(identity: ContainerContext) -> Credentials | None:
 
 
 def _metadata(identity: ContainerContext) -> Credentials:
-    evidence, node, proxy = identity.evidence, identity.node, identity.proxy
+    evidence, node, proxy = identity.evidence, identity.node, identity.node.proxy
     if (identity.variables["AWS_EC2_METADATA_DISABLED"].value or "").lower() == "true":
         return Credentials("none", why="AWS_EC2_METADATA_DISABLED is true")
     intercepted = not identity.spec.host_network and node.kind != "fargate"
@@ -228,18 +225,16 @@ def _token(volumes: tuple[Volume, ...], mounts: tuple[Mount, ...], path: str | N
 
 @cached
 def running_identities(evidence: Evidence, workload: Workload) -> list[ContainerContext]:
-    groups: dict[object, tuple[_Host, list[Pod]]] = {}
-    installed = metadata_proxy(evidence) if workload.pods else None
-    for pod in workload.pods:
+    """Return the running containers, once for all the replicas that are alike and run on like nodes."""
+
+    def likeness(pod: Pod) -> tuple[PodSpec, NodeTraits, object]:
         node = node_traits(evidence, pod.node) if pod.node else likely_node(evidence, pod.namespace, pod)
-        is_elsewhere = installed and installed.nodes and pod.node not in installed.nodes and not node.settling
-        proxy = None if is_elsewhere else installed
-        key = (pod.spec, node, proxy is None, pod.terminating, *pod.annotations.items())
-        groups.setdefault(key, ((node, proxy), []))[1].append(pod)
+        return pod.spec, node, (pod.terminating, *pod.annotations.items())
+
     return [
-        ContainerContext(evidence, workload, pods[0].spec, pods[0].labels, pods[0].annotations, *host, pods, True, each)
-        for host, pods in groups.values()
-        for each in pods[0].spec.containers
+        ContainerContext(evidence, workload, spec, pods[0].labels, pods[0].annotations, node, pods, True, container)
+        for (spec, node, _), pods in grouped((likeness(pod), pod) for pod in workload.pods).items()
+        for container in spec.containers
     ]
 
 
@@ -248,16 +243,15 @@ def next_identities(evidence: Evidence, workload: Workload) -> list[ContainerCon
     """Return the next pod's containers, on each kind of node that the workload runs on."""
     namespace, template = workload.namespace, next_template(workload)
     spec = workload.newest.spec if _has_role_from_unread(evidence, workload) else admit(evidence, namespace, template)
-    nodes: dict[_Host, list[Pod]] = {}
+    nodes: dict[NodeTraits, list[Pod]] = {}
     for identity in running_identities(evidence, workload):
         stays = identity.spec.node_selector == spec.node_selector and not identity.pods[0].terminating
         if stays and identity.container is identity.spec.containers[0]:
-            nodes.setdefault((identity.node, identity.proxy), []).extend(identity.pods)
-    if not nodes:
-        nodes[likely_node(evidence, namespace, template), metadata_proxy(evidence)] = []
+            nodes.setdefault(identity.node, []).extend(identity.pods)
+    nodes = nodes or {likely_node(evidence, namespace, template): []}
     return [
-        ContainerContext(evidence, workload, spec, template.labels, template.annotations, *host, pods, False, container)
-        for host, pods in nodes.items()
+        ContainerContext(evidence, workload, spec, template.labels, template.annotations, node, pods, False, container)
+        for node, pods in nodes.items()
         for container in spec.containers
     ]
 

@@ -1,16 +1,15 @@
 """Who uses a role: the one place that is asked."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from itertools import product
-from typing import NamedTuple
 
 from idkit.analysis.controllers import routes_with
 from idkit.analysis.controllers.route import setting_routes
 from idkit.analysis.evidence import Evidence, cached, index_of
-from idkit.analysis.identity.environment import ROLE_ANNOTATION, Variables, assignment_of
+from idkit.analysis.identity.environment import ROLE_ANNOTATION, Variables
 from idkit.analysis.identity.identities import ContainerContext, next_identities, running_identities
 from idkit.analysis.identity.nodes import POD_ROLE, metadata_proxy, node_roles
 from idkit.analysis.identity.walk import (
@@ -25,37 +24,35 @@ from idkit.analysis.identity.workloads import Workload, all_workloads, find_work
 from idkit.iam.arn import account_of, name_of, principal_key
 from idkit.iam.document import conditions, principals, statements
 from idkit.model.aws import Association
-from idkit.model.kube import Pod, PodSpec, Template
+from idkit.model.kube import Pod, Template
 from idkit.model.snapshot import ReadKey
 
 Account = tuple[str, str]  # a service account's namespace and name
 
 
-class _Usage(NamedTuple):
-    holders: list[Workload]  # their credential source gives the role, now or in their next pod
-    assigned: list[Workload]  # their service account names it, whether or not they get it
-    containers: list[ContainerContext]  # all that may get it in some way
-
-
 @cached
-def _usage(evidence: Evidence, role: str) -> _Usage:
-    """Return who uses the role, and how. Asking is no reason to read anything, so the containers are untracked."""
-    key, untracked = principal_key(role), evidence.untracked
-    workloads = _candidates(untracked, role)
-    found = [c for w in workloads for c in (*running_identities(untracked, w), *next_identities(untracked, w))]
-    held = (c.workload for c in found if _is_one_of(key, c.credentials.role, c.credentials.first_role))
-    meant = [w for w in workloads if _is_one_of(key, assignment_of(untracked, w.namespace, w.service_account).role)]
-    return _Usage(list(held), meant, found)
+def _containers(evidence: Evidence, role: str) -> list[ContainerContext]:
+    """Return all that may get the role. Only a node's, or kube2iam's own, goes to pods that don't name it.
+
+    Callers pass untracked evidence, since asking who uses a role is no reason to read anything.
+    """
+    proxy = metadata_proxy(evidence)
+    if _name(role) in map(_name, filter(None, (*node_roles(evidence), proxy and proxy.default_role))):
+        workloads = all_workloads(evidence)
+    else:
+        named = {w for account in _named_by(evidence).get(_name(role), ()) for w in users_of(evidence, *account)}
+        workloads = sorted(named, key=lambda workload: (workload.namespace, workload.name, workload.kind))
+    return [each for w in workloads for each in (*running_identities(evidence, w), *next_identities(evidence, w))]
 
 
-def _is_one_of(key: str, *roles: str | None) -> bool:
-    return any(principal_key(role or "") == key for role in roles)
+def _is_one_of(role: str, *roles: str | None) -> bool:
+    return principal_key(role) in map(principal_key, filter(None, roles))
 
 
 def uses_of(evidence: Evidence, role: str) -> list[CredentialPath]:
     """Return each path by which a container or a controller is set up to get this role, whether or not it works."""
     walks = [route.walk for route in routes_with(evidence.untracked, role) if route.walk]
-    for identity in _usage(evidence, role).containers:
+    for identity in _containers(evidence.untracked, role):
         walks += (from_identity(identity), *(route.walk for route in setting_routes(identity) if route.walk))
     return [part for walk in walks if (part := up_to(walk, role))]
 
@@ -66,15 +63,18 @@ def up_to(walk: CredentialPath, role: str) -> CredentialPath | None:
     return replace(walk, hops=walk.hops[: counts[-1]], calls=(), unreached=()) if counts else None
 
 
+@cached
 def holders_of(evidence: Evidence, role: str) -> list[Workload]:
     """Return the workloads whose credential source gives this role, now or in their next pod."""
-    return _seen_by(evidence, _usage(evidence, role).holders)
+    found = _containers(evidence.untracked, role)
+    return _seen_by(evidence, (c for c in found if _is_one_of(role, c.credentials.role, c.credentials.first_role)))
 
 
 def users_of_role(evidence: Evidence, role: str) -> list[Workload]:
     """Return the role's holders, those that are told to assume it, and those that are set up for it in vain."""
-    usage, onward = _usage(evidence, role), (w.identity.workload for w in uses_of(evidence, role) if w.identity)
-    return _seen_by(evidence, (*usage.holders, *onward, *usage.assigned))
+    onward = (walk.identity for walk in uses_of(evidence, role) if walk.identity)
+    meant = (c for c in _containers(evidence.untracked, role) if not c.running and _is_one_of(role, c.assignment.role))
+    return list(dict.fromkeys((*holders_of(evidence, role), *_seen_by(evidence, (*onward, *meant)))))
 
 
 @cached
@@ -87,19 +87,10 @@ def token_senders(evidence: Evidence, role: str) -> set[Account]:
     return annotated | {hop.service_account for hop in last if hop.kind == "web-identity" and hop.role == role}
 
 
-def _seen_by(evidence: Evidence, workloads: Iterable[Workload]) -> list[Workload]:
-    found = (find_workload(evidence, *workload.key) for workload in dict.fromkeys(workloads))
-    return [workload for workload in found if workload]
-
-
-def _candidates(evidence: Evidence, role: str) -> list[Workload]:
-    """Return the workloads that may get the role. Only a node's, or kube2iam's own, goes to pods that don't name it."""
-    proxy = metadata_proxy(evidence)
-    unnamed = (*node_roles(evidence), proxy.default_role if proxy else "")
-    if _name(role) in map(_name, filter(None, unnamed)):
-        return all_workloads(evidence)
-    named = (w for account in _named_by(evidence).get(_name(role), ()) for w in users_of(evidence, *account))
-    return sorted(set(named), key=lambda workload: (workload.namespace, workload.name, workload.kind))
+def _seen_by(evidence: Evidence, containers: Iterable[ContainerContext]) -> list[Workload]:
+    """Return the workloads of untracked containers, so that the answer rests on their listings."""
+    keys = dict.fromkeys(container.workload.key for container in containers)
+    return [workload for key in keys if (workload := find_workload(evidence, *key))]
 
 
 @lru_cache(maxsize=8192)
@@ -122,19 +113,11 @@ def _named_by(evidence: Evidence) -> dict[str, set[Account]]:
     # Replicas share one spec object.
     distinct = {(namespace, id(h.spec), h.annotations.get(POD_ROLE)): (namespace, h) for namespace, h in specified}
     for namespace, holder in distinct.values():
-        for text in (holder.annotations.get(POD_ROLE), *_settings(evidence, namespace, holder.spec)):
-            if text:
-                found[_name(text)].add((namespace, holder.spec.service_account))
+        variables = (Variables(evidence, namespace, container) for container in holder.spec.containers)
+        values = (each.value for own in variables for _, each in own.settings(lambda name: "role" in name.lower()))
+        for text in filter(None, (holder.annotations.get(POD_ROLE), *values)):
+            found[_name(text)].add((namespace, holder.spec.service_account))
     return found
-
-
-def _settings(evidence: Evidence, namespace: str, spec: PodSpec) -> Iterator[str | None]:
-    for container in spec.containers:
-        names = [env.name for env in container.env if "ROLE" in env.name]
-        if names or container.flags or container.env_from:
-            variables = Variables(evidence, namespace, container)
-            yield from (variables[name].value for name in (*names, *variables.in_bulk()))
-            yield from (variables.expand(flag.value) for flag in container.flags)
 
 
 _NAMING = ("StringEquals", "StringLike")

@@ -8,7 +8,7 @@ import msgspec
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.identity.environment import Variables
 from idkit.analysis.identity.identities import ContainerContext
-from idkit.analysis.identity.nodes import AGENT, containers_of, daemons, instance_id, node_kind, node_traits
+from idkit.analysis.identity.nodes import AGENT, daemon_variables, instance_id, node_kind, node_traits
 from idkit.analysis.identity.workloads import selects
 from idkit.iam.arn import parse_arn
 from idkit.iam.context import Context, Missing
@@ -134,11 +134,8 @@ def way_of_call(evidence: Evidence, senders: tuple[Sender, ...], action: Action)
     """Return the way that a call takes, where its service is one that is followed."""
     prefix = action.name.partition(":")[0].lower()
     indirect = prefix in FACTS.indirect
-    if (
-        not senders
-        or prefix not in FACTS.endpoints
-        or (indirect and (not action.typed or "kms:ViaService" in action.context))
-    ):
+    by_another_service = indirect and (not action.typed or "kms:ViaService" in action.context)
+    if not senders or prefix not in FACTS.endpoints or by_another_service:
         return None
     arn, stated = parse_arn(action.resource or ""), Context(action.context).get("aws:RequestedRegion")
     region = stated[0] if isinstance(stated, tuple) and stated else arn.region if arn else ""
@@ -259,9 +256,8 @@ def _through(evidence: Evidence, sender: Sender, endpoint: VpcEndpoint) -> Way:
     if endpoint.id and endpoint.policy is None:
         evidence.caveats[title] = "It isn't in the evidence, and is taken to allow."
     keys = tuple(zip(_KEYS, (endpoint.vpc, endpoint.id or Missing.HIDDEN), strict=True))
-    return way._replace(
-        endpoint=endpoint, policy=Policy(title, endpoint.policy) if endpoint.policy else None, keys=keys
-    )
+    policy = Policy(title, endpoint.policy) if endpoint.policy else None
+    return way._replace(endpoint=endpoint, policy=policy, keys=keys)
 
 
 _Groups = tuple[str, ...]
@@ -315,9 +311,9 @@ class OwnGroups(NamedTuple):
 
 
 @cached
-def _cni_is(evidence: Evidence, name: str, wanted: str) -> Tri:
+def cni_is(evidence: Evidence, name: str, wanted: str) -> Tri:
     """Tell whether a variable of the VPC CNI has this value, which isn't its default."""
-    cni = [variables[name] for variables in containers_of(evidence, daemons(evidence, "aws-node"))]
+    cni = [variables[name] for variables in daemon_variables(evidence, "aws-node")]
     found = (each.value.lower() == wanted if each.value else None for each in cni if each.present is not False)
     return any_of(found) if cni else None
 
@@ -330,7 +326,7 @@ def _group_policies(evidence: Evidence, namespace: str) -> list[SecurityGroupPol
 
 def own_groups(identity: ContainerContext) -> OwnGroups | None:
     evidence, has_interface = identity.evidence, any(pod.own_interface for pod in identity.pods)
-    is_offered = identity.node.kind == "ec2" and _cni_is(evidence, "ENABLE_POD_ENI", "true")
+    is_offered = identity.node.kind == "ec2" and cni_is(evidence, "ENABLE_POD_ENI", "true")
     if identity.spec.host_network or not (has_interface or (is_offered and not identity.running)):
         return None
     fitting = [
@@ -338,7 +334,7 @@ def own_groups(identity: ContainerContext) -> OwnGroups | None:
     ]
     certain = [policy for policy in fitting if not policy.account_selector]  # a service account's labels aren't kept
     ids = tuple(group for policy in fitting for group in policy.groups) if certain == fitting else ()
-    strict = negate(_cni_is(evidence, "POD_SECURITY_GROUP_ENFORCING_MODE", "standard"))
+    strict = negate(cni_is(evidence, "POD_SECURITY_GROUP_ENFORCING_MODE", "standard"))
     return OwnGroups(ids, strict) if has_interface or certain else None
 
 
@@ -367,8 +363,8 @@ def _pod_sender(evidence: Evidence, name: str, own: OwnGroups | None, on_host: b
     if on_host or node is None or node.public is None or not node.translated:
         return node
     is_cni = node_kind(snapshot.nodes.get(name), name) == "ec2"
-    apart = _cni_is(evidence, "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG", "true") if is_cni else None
-    external = _cni_is(evidence, "AWS_VPC_K8S_CNI_EXTERNALSNAT", "true") if is_cni else None
+    apart = cni_is(evidence, "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG", "true") if is_cni else None
+    external = cni_is(evidence, "AWS_VPC_K8S_CNI_EXTERNALSNAT", "true") if is_cni else None
     groups = own.ids if own else node.groups if apart is False else ()
     if translated := all_of((negate(external), negate(own.strict) if own else True)):
         return node._replace(groups=groups)
@@ -427,7 +423,7 @@ def senders_of(evidence: Evidence, identity: ContainerContext) -> tuple[Sender, 
 
 def agent_senders(evidence: Evidence, identity: ContainerContext) -> tuple[Sender, ...]:
     """Return the places from which the Pod Identity agent calls for the container: its nodes."""
-    agents = containers_of(evidence, daemons(evidence, AGENT))
+    agents = daemon_variables(evidence, AGENT)
     # Auto Mode's own agent, and one that wasn't read, may have a proxy that doesn't show.
     unseen = identity.node.kind == "auto" or (identity.node.agent is not False and not agents)
     senders = _senders(identity, None, True) if vpc_of(evidence) else []

@@ -2,13 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
-from datetime import datetime, timedelta
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from idkit.analysis.evidence import Evidence, cached, index_of
 from idkit.analysis.identity.environment import Variables
-from idkit.analysis.identity.workloads import FINISHED, selects_by_wildcard
+from idkit.analysis.identity.workloads import Workload, find_workload, hours_between, selects_by_wildcard, top_owner
 from idkit.iam.arn import account_of, is_role_arn
 from idkit.iam.logic import Tri, any_of
 from idkit.iam.wildcards import matches
@@ -17,20 +16,13 @@ from idkit.model.allowlist import POD_ROLE as POD_ROLE
 from idkit.model.allowlist import may_name_role
 from idkit.model.aws import Instance
 from idkit.model.kube import Container, Custom, Node, Pod, PodSpec, Template
-from idkit.model.snapshot import ReadKey
+from idkit.model.snapshot import EVERYWHERE, ReadKey
 
 AGENT = "eks-pod-identity-agent"
 SYSTEM = "kube-system"
 _ON_THE_NODE_ROLE = [name for daemon in DAEMONS if daemon.on_node_role for name in daemon.names]
 IN_THE_WAY = [name for daemon in DAEMONS for name in daemon.names]
 """The DaemonSets that bear on other pods' credentials."""
-
-
-class RunningDaemon(NamedTuple):
-    namespace: str
-    name: str
-    spec: PodSpec
-    pods: list[Pod]
 
 
 def image_name(container: Container) -> str:
@@ -47,40 +39,30 @@ def meant_for_node_role(name: str, spec: PodSpec) -> bool:
 
 
 @index_of("pods", "workloads")
-def _all_daemons(evidence: Evidence) -> list[RunningDaemon]:
-    """Each DaemonSet with its pods. Where owners weren't kept, a pod on the host's network may be one of them."""
-    found = {
-        (w.namespace, w.name): RunningDaemon(w.namespace, w.name, w.template.spec, [])
-        for w in evidence.snapshot.workloads.values()
-        if w.kind == "DaemonSet" and w.template
-    }
+def _all_daemons(evidence: Evidence) -> list[Workload]:
+    """Return each DaemonSet. Where owners weren't kept, any pod on the host's network may be one's."""
+    keys = {(w.namespace, w.kind, w.name) for w in evidence.snapshot.workloads.values() if w.kind == "DaemonSet"}
     for pod in evidence.snapshot.pods.values():
-        if pod.phase in FINISHED or not (pod.spec.host_network or (pod.owner and pod.owner.kind == "DaemonSet")):
-            continue
-        name = pod.owner.name if pod.owner else pod.labels.get("app.kubernetes.io/name", pod.name)
-        found.setdefault((pod.namespace, name), RunningDaemon(pod.namespace, name, pod.spec, [])).pods.append(pod)
-    return list(found.values())
+        if pod.spec.host_network or (pod.owner and pod.owner.kind == "DaemonSet"):
+            keys.add((pod.namespace, *top_owner(evidence, pod)))
+    return [workload for key in sorted(keys) if (workload := find_workload(evidence, *key))]
 
 
 @cached
-def daemons(evidence: Evidence, *products: str) -> list[RunningDaemon]:
+def daemons(evidence: Evidence, *products: str) -> list[Workload]:
     return [d for d in _all_daemons(evidence) if any(_is(d.name, d.spec, product) for product in products)]
 
 
-def system_was_read(evidence: Evidence) -> bool:
-    return evidence.was_read(ReadKey("daemonsets", SYSTEM)) or evidence.request_and_check(ReadKey("pods", SYSTEM))
-
-
-def daemons_were_read(evidence: Evidence) -> bool:
-    """Whether a DaemonSet that isn't seen is known to be absent, in whichever namespace it might run."""
-    return evidence.was_read(ReadKey("daemonsets")) or evidence.request_and_check(ReadKey("pods"))
+def daemons_were_read(evidence: Evidence, namespace: str = EVERYWHERE) -> bool:
+    """Tell whether a DaemonSet that isn't seen is known to be absent."""
+    return evidence.was_read(ReadKey("daemonsets", namespace)) or evidence.request_and_check(ReadKey("pods", namespace))
 
 
 @cached
 def agent_installed(evidence: Evidence) -> Tri:
     if daemons(evidence, AGENT):
         return True
-    if system_was_read(evidence):
+    if daemons_were_read(evidence, SYSTEM):
         return False
     return True if evidence.request_and_check(ReadKey("addons")) and AGENT in evidence.snapshot.addons else None
 
@@ -101,8 +83,9 @@ def has_agent(evidence: Evidence, node: str) -> Tri:
     return None if any(daemon.pods for daemon in found) else agent_installed(evidence)
 
 
-def containers_of(evidence: Evidence, found: Iterable[RunningDaemon | Pod]) -> list[Variables]:
-    return [Variables(evidence, each.namespace, container) for each in found for container in each.spec.containers]
+def daemon_variables(evidence: Evidence, product: str) -> list[Variables]:
+    """Return the variables and flags of each container of a DaemonSet."""
+    return [Variables(evidence, d.namespace, each) for d in daemons(evidence, product) for each in d.spec.containers]
 
 
 Kind = Literal["ec2", "auto", "fargate", "hybrid", "unknown"]
@@ -111,7 +94,7 @@ _COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
 _KINDS: dict[str, Kind] = {"auto": "auto", "fargate": "fargate", "hybrid": "hybrid"}
 _CLASSES = {"EC2NodeClass": "karpenter.k8s.aws/ec2nodeclass", "NodeClass": "eks.amazonaws.com/nodeclass"}
 _STARTUP_TAINTS = ("not-ready", "uninitialized", "unregistered")
-_SETTLING = timedelta(minutes=5)
+_HOURS_TO_SETTLE = 5 / 60
 
 SOME_INSTANCE = ReadKey("instance", "ID")
 """Stands for any unread instance, so that a large cluster isn't judged node by node."""
@@ -130,6 +113,7 @@ class NodeTraits(NamedTuple):
     settling: bool = False  # it has just joined or isn't ready, or the pod has no node: raise nothing about it
     needs: tuple[ReadKey, ...] = ()
     default_deny: bool = False  # its class shuts off the pods that no network policy selects
+    proxy: "Proxy | None" = None  # kube2iam or kiam, where it runs there
 
 
 def instance_id(node: Node) -> str:
@@ -139,19 +123,20 @@ def instance_id(node: Node) -> str:
 
 @cached
 def node_traits(evidence: Evidence, name: str) -> NodeTraits:
-    node = evidence.snapshot.nodes.get(name)
+    node, cluster, proxy = evidence.snapshot.nodes.get(name), evidence.snapshot.cluster, metadata_proxy(evidence)
     kind = node_kind(node, name)
     if kind == "fargate":
         return _FARGATE
-    agent = kind == "auto" or has_agent(evidence, name)
+    # If nodes were read and this one isn't among them, it came or went between the two listings.
+    settling = _is_settling(evidence, node) if node else evidence.request_and_check(ReadKey("nodes"))
+    if proxy and proxy.nodes and name not in proxy.nodes and not settling:
+        proxy = None
+    traits = NodeTraits(kind, agent=kind == "auto" or has_agent(evidence, name), settling=settling, proxy=proxy)
     if node is None:
-        cluster = evidence.snapshot.cluster
-        if not agent and (name.startswith("i-") or (cluster and cluster.auto_mode)):
-            agent = None  # perhaps a node of Auto Mode, which has the agent built in
-        # If nodes were read, this one came or went between the two listings.
-        return NodeTraits(agent=agent, settling=evidence.request_and_check(ReadKey("nodes")), needs=(ReadKey("nodes"),))
-    settling = not node.ready or any(taint.endswith(_STARTUP_TAINTS) for taint in node.taints) or is_new(evidence, node)
-    traits = NodeTraits(kind, node.labels.get("kubernetes.io/os") == "windows", agent=agent, settling=settling)
+        if not traits.agent and (name.startswith("i-") or (cluster and cluster.auto_mode)):
+            traits = traits._replace(agent=None)  # perhaps a node of Auto Mode, which has the agent built in
+        return traits._replace(needs=(ReadKey("nodes"),))
+    traits = traits._replace(windows=node.labels.get("kubernetes.io/os") == "windows")
     if kind == "hybrid":
         return traits._replace(imds=False, imds_on_host=False, barrier="a hybrid node has no metadata service")
     if node_class := node_class_of(evidence, node):
@@ -159,6 +144,10 @@ def node_traits(evidence: Evidence, name: str) -> NodeTraits:
     instance = evidence.snapshot.instances.get(instance_id(node))
     role, need = _role(evidence, node, instance)
     return _with_imds(evidence, traits._replace(role=role, needs=(need,) if need else ()), node, instance)
+
+
+def _is_settling(evidence: Evidence, node: Node) -> bool:
+    return not node.ready or any(taint.endswith(_STARTUP_TAINTS) for taint in node.taints) or is_new(evidence, node)
 
 
 _FARGATE = NodeTraits("fargate", imds=False, imds_on_host=False, barrier="Fargate has no metadata service", agent=False)
@@ -172,7 +161,7 @@ def node_kind(node: Node | None, name: str) -> Kind:
 
 def is_new(evidence: Evidence, node: Node) -> bool:
     now = evidence.snapshot.origin.time
-    return bool(now and node.created) and datetime.fromisoformat(now) - datetime.fromisoformat(node.created) < _SETTLING
+    return bool(now and node.created) and hours_between(node.created, now) < _HOURS_TO_SETTLE
 
 
 def _with_imds(evidence: Evidence, traits: NodeTraits, node: Node, instance: Instance | None) -> NodeTraits:
@@ -256,7 +245,7 @@ def _common(evidence: Evidence, selector: tuple[tuple[str, str], ...]) -> NodeTr
     shared = {field: values[0] for field, values in columns if len(set(values)) == 1}
     cluster = evidence.snapshot.cluster
     agent = any(traits.agent for traits in alike) or bool(cluster and cluster.auto_mode) or agent_installed(evidence)
-    return NodeTraits(**shared)._replace(windows=windows, agent=agent, settling=True)
+    return NodeTraits(**shared)._replace(windows=windows, agent=agent, settling=True, proxy=metadata_proxy(evidence))
 
 
 def reaches_imds(traits: NodeTraits, spec: PodSpec) -> Tri:
@@ -316,8 +305,7 @@ def metadata_proxy(evidence: Evidence) -> Proxy | None:
     name = next((name for name in ("kube2iam", "kiam") if daemons(evidence, name)), None)
     if name is None:
         return None
-    found = daemons(evidence, name)
-    containers = containers_of(evidence, found)
+    containers = daemon_variables(evidence, name)
 
     def value(flag: str) -> str:
         return next((found for variables in containers if (found := variables.flag(flag)[1])), "")
@@ -334,7 +322,7 @@ def metadata_proxy(evidence: Evidence) -> Proxy | None:
         value("--default-role") or (_NODES if switch("--auto-discover-default-role") else ""),
         switch("--namespace-restrictions"),
         value("--namespace-restriction-format") == "regexp",
-        frozenset(pod.node for daemon in found for pod in daemon.pods),
+        frozenset(pod.node for daemon in daemons(evidence, name) for pod in daemon.pods),
         role_key,
     )
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from idkit.analysis.evidence import Evidence, cached, of_each_principal
 from idkit.analysis.identity.environment import STS_AUDIENCE
 from idkit.analysis.identity.identities import ContainerContext, next_identities, running_identities
 from idkit.analysis.identity.nodes import SOME_INSTANCE, reaches_imds
-from idkit.analysis.identity.requests import AwsPrincipal, identity_policies, own_allows, request_context
+from idkit.analysis.identity.requests import Action, AwsPrincipal, identity_policies, own_allows, request_context
 from idkit.analysis.identity.walk import (
     ASSUME,
     EXTERNAL_ID,
@@ -63,7 +63,7 @@ def starts_of(evidence: Evidence, workload: Workload, among: Callable[[str], boo
     for identity in alike.values():
         starts += account_starts(evidence, identity, (identity.namespace, identity.service_account), among)
         node, is_open = identity.node, reaches_imds(identity.node, identity.spec)
-        if is_open is not False and (identity.spec.host_network or not identity.proxy):
+        if is_open is not False and (identity.spec.host_network or not node.proxy):
             caller, needs = node_caller(evidence, node.role) if node.role else None, node.needs or (SOME_INSTANCE,)
             doubt = () if is_open and caller else needs
             starts.append(CredentialPath(evidence, identity, caller, is_set_up=False, needs=doubt))
@@ -203,7 +203,7 @@ class RoleSearch:
             refused, finds = self._earlier[likeness]
             if all(best_hop(evidence, caller, role).works is False for role in refused):
                 others = (find for find in finds if find.held[-1] != principal_key(caller.arn))
-                retraced = [_retrace(start, find.hops[find.first_hops :]) for find in others]
+                retraced = [start.then(hop.step for hop in find.hops[find.first_hops :]) for find in others]
                 if all(walk.caller and self._wanted(walk) for walk in retraced):
                     return retraced
         walks = list(reachable(start))
@@ -214,13 +214,6 @@ class RoleSearch:
             refused = [role for role in _in_order(evidence, candidates) if principal_key(role) not in direct]
             self._earlier[likeness] = refused, finds
         return finds
-
-
-def _retrace(walk: CredentialPath, hops: Iterable[Hop]) -> CredentialPath:
-    for hop in hops:
-        if walk.caller:
-            walk = replace(walk, hops=(*walk.hops, best_hop(walk.evidence, walk.caller, hop.role)))
-    return walk
 
 
 def _carried(evidence: Evidence, caller: AwsPrincipal) -> object:
@@ -341,7 +334,7 @@ def _admitting(evidence: Evidence, caller: AwsPrincipal, trusted: str) -> tuple[
     trusts = _trusts(evidence)
     if trusted not in trusts.wide:
         return ()
-    context = request_context(evidence, ASSUME, None, "", None, caller, {}, complete=True)
+    context = request_context(evidence, caller, Action(ASSUME, None), None, whole=True)
     session = caller.account, caller.transitive, caller.source_identity
     found = []
     for keys, roles in trusts.wide[trusted].items():

@@ -19,7 +19,7 @@ from idkit.iam.arn import (
     principal_key,
     without_path,
 )
-from idkit.iam.context import Context, Keys, Missing
+from idkit.iam.context import Context, Missing
 from idkit.iam.document import Statement, allows_in, statements
 from idkit.iam.evaluate import Decision, LayerTrace, evaluate, is_trust_request
 from idkit.iam.request import Action as Action
@@ -30,6 +30,7 @@ from idkit.model.knowledge import load_data
 from idkit.model.record import Document
 from idkit.model.snapshot import ReadKey
 
+_Tags = Mapping[str, str] | None  # of a resource; None where they weren't read
 _AWS_POLICIES = load_data("aws_policies", dict[str, Document])
 
 
@@ -98,10 +99,10 @@ def identity_policies(evidence: Evidence, arn: str) -> tuple[Policy, ...]:
     found += [_managed(evidence, attached, principal.arn) for attached in principal.attached]
     for name in principal.groups:
         group = f"arn:{partition_of(arn)}:iam::{account_of(arn)}:group/{name}"
-        read = principal_key(group) in evidence.snapshot.principals
-        found += (
-            identity_policies(evidence, group) if read else [Policy(f"the policies of group {name}", None, holder=arn)]
-        )
+        if principal_key(group) in evidence.snapshot.principals:
+            found += identity_policies(evidence, group)
+        else:
+            found.append(Policy(f"the policies of group {name}", None, holder=arn))
     return tuple(found)
 
 
@@ -171,24 +172,13 @@ _UNSEEN = (
 )
 
 
-def request_context(
-    evidence: Evidence,
-    action: str,
-    resource: str | None,
-    account: str,
-    tags: Mapping[str, str] | None,
-    caller: AwsPrincipal | None,
-    given: Keys,
-    complete: bool,
-) -> Context:
-    """Return a request's condition keys. `account` and `tags` are the resource's, empty and None where unknown.
-
-    With `complete`, `given` holds all of the call's own parameters.
-    """
+def request_context(evidence: Evidence, caller: AwsPrincipal | None, call: Action, tags: _Tags, whole: bool) -> Context:
+    """Return a call's condition keys. `tags` are its resource's. With `whole`, it has all of its own parameters."""
+    action, account = call.name, call.account
     keys: dict[str, str | tuple[str, ...] | Missing] = {"aws:SecureTransport": "true", "aws:ViaAWSService": "false"}
     if now := evidence.snapshot.origin.time:
         keys |= {"aws:CurrentTime": now, "aws:EpochTime": str(int(datetime.fromisoformat(now).timestamp()))}
-    if region := _region(evidence, action, resource):
+    if region := _region(evidence, action, call.resource):
         keys["aws:RequestedRegion"] = region
     if account:
         keys |= {"aws:ResourceAccount": account, **_organization(evidence, account, "aws:ResourceOrgID")}
@@ -213,9 +203,9 @@ def request_context(
         if key.startswith("aws:multifactorauth"):
             return Missing.UNKNOWN if caller and not caller.source else Missing.ABSENT
         own = not key.startswith("aws:") or key.startswith(("aws:requesttag/", "aws:tagkeys"))
-        return Missing.UNKNOWN if own and not complete and catalog.may_send(action, key) else Missing.ABSENT
+        return Missing.UNKNOWN if own and not whole and catalog.may_send(action, key) else Missing.ABSENT
 
-    return Context({**keys, **given}, otherwise)
+    return Context({**keys, **call.context}, otherwise)
 
 
 def note_assumed_region(evidence: Evidence, decision: Decision) -> None:
@@ -282,7 +272,7 @@ class Call:
     caller: AwsPrincipal
     action: Action
     decision: Decision
-    resource_tags: Mapping[str, str] | None
+    resource_tags: _Tags
     owner_assumed: bool = False  # nothing shows whose the resource is, so it was taken to be the caller's
     way: Way | None = None
 
@@ -303,7 +293,7 @@ def make_call(evidence: Evidence, caller: AwsPrincipal, action: Action) -> Call:
         assumed = account == caller.account and arn.service in _WITH_POLICIES
     way = way_of_call(evidence, caller.senders, action)
     given = {**dict(way.keys), **action.context} if way else action.context
-    context = request_context(evidence, action.name, action.resource, owner, tags, caller, given, False)
+    context = request_context(evidence, caller, Action(action.name, action.resource, given, account=owner), tags, False)
     request = Request(caller.requester, action.name, action.resource, account, context, action.partial)
     decision = evaluate(request, policies_of(evidence, caller, policy, account, way))
     note_assumed_region(evidence, decision)
@@ -322,7 +312,7 @@ def _with_policy_unread(decision: Decision, holder: str) -> Decision:
     return decision._replace(layers=[unread if trace.layer == "resource" else trace for trace in decision.layers])
 
 
-def _resource(evidence: Evidence, arn: Arn, action: str) -> tuple[str, Policy | None, Mapping[str, str] | None]:
+def _resource(evidence: Evidence, arn: Arn, action: str) -> tuple[str, Policy | None, _Tags]:
     """Its account, policy and tags, as far as they were read."""
     snapshot, holder = evidence.snapshot, holder_of(arn)
     account = "" if arn.account == "aws" else arn.account
@@ -341,7 +331,7 @@ def _resource(evidence: Evidence, arn: Arn, action: str) -> tuple[str, Policy | 
     return account or found.account, policy, _bucket_tags(evidence, found) if arn.service == "s3" else found.tags
 
 
-def _bucket_tags(evidence: Evidence, bucket: Resource) -> Mapping[str, str] | None:
+def _bucket_tags(evidence: Evidence, bucket: Resource) -> _Tags:
     """Return the bucket's tags as conditions see them, which is only once its ABAC is turned on."""
     if bucket.tags and not bucket.abac:
         evidence.note_gap("bucket-tags", arn=bucket.arn, is_off=bucket.abac is False)

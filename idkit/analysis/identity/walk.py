@@ -28,7 +28,7 @@ from idkit.iam.evaluate import Decision, Side, evaluate, refusing_side
 from idkit.iam.logic import Tri, all_of
 from idkit.iam.request import AssumeRole as AssumeRole
 from idkit.iam.request import Policies, Policy, Request, Requester, Tags
-from idkit.iam.statement import covers_action
+from idkit.iam.statement import StatementTrace, covers_action
 from idkit.model.aws import Association, Principal
 from idkit.model.snapshot import ReadKey
 
@@ -73,6 +73,12 @@ class Hop:
     def works(self) -> Tri:
         decided = [decision.allowed for decision in self.decisions.values()]
         return all_of((not self.fault, *decided, None if self.needs else True))
+
+    def trust(self, action: str = "") -> list[StatementTrace]:
+        """Return how each statement of the role's trust policy judged this action, by default the main one."""
+        decision = self.decisions.get(action) if action else next(iter(self.decisions.values()), None)
+        layer = decision.layer("resource") if decision else None
+        return layer.statements if layer else []
 
     @property
     def into_itself(self) -> bool:
@@ -214,8 +220,7 @@ def assume_hop(evidence: Evidence, caller: AwsPrincipal, step: AssumeRole, extra
 
 
 def _note_id_on_tagging(evidence: Evidence, hop: Hop) -> None:
-    trust = hop.decisions[TAG_SESSION].layer("resource") if TAG_SESSION in hop.decisions else None
-    allowing = [s for s in trust.statements if s.allows and s.applies] if trust else []
+    allowing = [statement for statement in hop.trust(TAG_SESSION) if statement.allows and statement.applies]
     if allowing and all(any(test.key.lower() == EXTERNAL_ID.lower() for test in s.conditions) for s in allowing):
         evidence.note_gap("external-id-on-tagging")
 
@@ -276,8 +281,8 @@ def _decide(evidence: Evidence, hop: Hop, actions: list[str], keys: _Keys) -> No
     else:
         policies = Policies(resource=trust, rcps=rcps(evidence, account))
     given = {"sts:RoleSessionName": hop.step.session or Missing.HIDDEN, **keys}
-    tags = target.tags if target else None
-    context = request_context(evidence, ASSUME, hop.role, account, tags, hop.caller, given, complete=True)
+    call = Action(ASSUME, hop.role, given, account=account)
+    context = request_context(evidence, hop.caller, call, target.tags if target else None, whole=True)
     first = evaluate(Request(hop.requester, actions[0], hop.role, account, context), policies)
     hop.decisions[actions[0]] = first
     note_assumed_region(evidence, first)
@@ -374,11 +379,13 @@ def from_principal(evidence: Evidence, arn: str) -> CredentialPath:
     return CredentialPath(evidence, None, named_caller(evidence, arn))
 
 
-def from_token(identity: ContainerContext, namespace: str, account: str, role: str, audience: str) -> CredentialPath:
-    """Return the path of a container that exchanges a service account's token for this role."""
-    way = worst_way(identity.evidence, senders_of(identity.evidence, identity), "sts")
-    hop = web_identity_hop(identity.evidence, namespace, account, role, audience, *(way.keys if way else ()))
-    return CredentialPath(identity.evidence, identity, None, (hop,))
+def token_hop(identity: ContainerContext, role: str) -> Hop:
+    """Return the hop by which a container exchanges its IRSA token for this role."""
+    evidence, token = identity.evidence, identity.credentials.token if identity.credentials.source == "irsa" else None
+    audience = token.audience if token else identity.assignment.audience
+    way = worst_way(evidence, senders_of(evidence, identity), "sts")
+    keys = way.keys if way else ()
+    return web_identity_hop(evidence, identity.namespace, identity.service_account, role, audience, *keys)
 
 
 def from_identity(identity: ContainerContext) -> CredentialPath:
@@ -393,8 +400,7 @@ def _first_hops(evidence: Evidence, identity: ContainerContext) -> CredentialPat
     hops: tuple[Hop, ...] = ()
     start = None
     if credentials.source == "irsa" and role:
-        audience = credentials.token.audience if credentials.token else identity.assignment.audience
-        hops = from_token(identity, identity.namespace, identity.service_account, role, audience).hops
+        hops = (token_hop(identity, role),)
     elif credentials.association and role:
         hops = association_hops(evidence, f"{identity.namespace}/{identity.service_account}")
     elif credentials.source == "node-role" and role:
@@ -407,7 +413,6 @@ def _first_hops(evidence: Evidence, identity: ContainerContext) -> CredentialPat
     return CredentialPath(evidence, identity, start, hops, first_hops=len(hops))
 
 
-@cached
 @cached
 def node_caller(evidence: Evidence, role: str) -> AwsPrincipal:
     return replace(named_caller(evidence, role), source="node-role", on_node=True)

@@ -30,7 +30,7 @@ from idkit.model.allowlist import near_miss
 from idkit.model.failures import ObjectState
 from idkit.model.kube import Container, Pod, PodSpec, Template, WorkloadObject
 from idkit.model.reads import LISTINGS, is_called
-from idkit.model.snapshot import ReadKey
+from idkit.model.snapshot import EVERYWHERE, ReadKey
 
 _CREDENTIAL_VARIABLES = (ROLE, TOKEN_FILE, AGENT_URI, AGENT_TOKEN_FILE, KEY_ID)
 
@@ -62,10 +62,8 @@ def _why_aws(evidence: Evidence, identity: ContainerContext) -> str:
         return ""
     if annotated or stray_annotation(identity):
         return "has a role annotation"
-    flags = identity.container.flags
-    if any(role_settings(identity)) or any(
-        "role" in f.name.lower() and (f.value or "").startswith("arn:") for f in flags
-    ):
+    with_arns = (flag.name.lower() for flag in identity.container.flags if (flag.value or "").startswith("arn:"))
+    if any(role_settings(identity)) or any("role" in name for name in with_arns):
         return "names a role in its settings"
     installed = recognise(identity)
     if installed is None or not installed.part.for_aws:
@@ -133,24 +131,20 @@ class Unresolved(IdkitError):
 
 def resolve(evidence: Evidence, name: str, container: str = "") -> Selection:
     """Resolve NAMESPACE/NAME[/CONTAINER], a pod's bare name, KIND:NAMESPACE/NAME or an ARN."""
-    name = name.strip()
+    name = full = name.strip()
     if name.startswith("arn:"):
         return Selection(_principal(evidence, name))
-    kind, _, path = name.rpartition(":")
+    if lacks_namespace(name):
+        full = qualified(evidence, name if "/" in name else f"pod/{name}", "")
+    kind, _, path = full.rpartition(":")
     if kind and not own_kind(kind):
-        return _served(evidence, name)
-    if "/" not in path.removeprefix("pod/") and not (path.startswith("pod/") and "pod" in evidence.namespaces):
-        path = _only_pod(evidence, path.removeprefix("pod/"))
+        return _served(evidence, full)
     namespace, own, written = (*path.split("/", 2), "", "")[:3]
-    if not namespace or not own:
-        raise IdkitError(f"{name!r} is neither NAMESPACE/NAME nor an ARN.{_suggestion(evidence, name)}")
     workloads = workloads_of_kind(evidence, own_kind(kind), namespace, own) or workloads_for(evidence, namespace, own)
-    container = container or written
     if not workloads:
         _refuse_if_left_out(evidence, name)
-        read = evidence.was_read(ReadKey("pods", namespace))
-        why = "" if read else f" The evidence doesn't cover all of namespace {namespace}."
-        raise IdkitError(f"No workload, pod or service account is named {name}.{why}{_suggestion(evidence, name)}")
+        raise IdkitError(_not_found(evidence, name, namespace if "/" in name else EVERYWHERE))
+    container = container or written
     names = list(dict.fromkeys(c.name for workload in workloads for c in workload.spec.containers))
     if written and written not in names:
         raise IdkitError(f"{namespace}/{own} has no container {container}. It has {', '.join(names)}.")
@@ -165,8 +159,6 @@ def who_is(evidence: Evidence, workloads: Sequence[Workload]) -> Selection:
 
 def who_again(evidence: Evidence, who: Selection) -> Selection:
     """The same, for another `Evidence` of the same snapshot."""
-    if not who.workloads:
-        return who
     return who._replace(identities=tuple(calling_identity(evidence, w, who.container) for w in who.workloads))
 
 
@@ -175,17 +167,14 @@ def pods_named(evidence: Evidence, name: str) -> list[Pod]:
     return [pods[key] for namespace in evidence.namespaces if (key := f"{namespace}/{name}") in pods]
 
 
-def _only_pod(evidence: Evidence, name: str) -> str:
-    found = [f"{pod.namespace}/{pod.name}" for pod in pods_named(evidence, name)]
-    if len(found) > 1:
-        raise IdkitError(f"Several pods are named {name}. Did you mean {' or '.join(found[:3])}?")
-    if not found:
-        _refuse_if_left_out(evidence, name)
-        why = "" if evidence.was_read(ReadKey("pods")) else " The evidence doesn't cover every namespace."
-        raise IdkitError(
-            f"No pod is named {name!r}, and it isn't NAMESPACE/NAME or an ARN.{why}{_suggestion(evidence, name)}"
-        )
-    return found[0]
+def _not_found(evidence: Evidence, name: str, namespace: str) -> str:
+    """Return the message for a name that fits nothing in the namespace, or in any."""
+    if namespace == EVERYWHERE:
+        what, where = f"No pod is named {name!r}, and it isn't NAMESPACE/NAME or an ARN.", "every namespace"
+    else:
+        what, where = f"No workload, pod or service account is named {name}.", f"all of namespace {namespace}"
+    why = "" if evidence.was_read(ReadKey("pods", namespace)) else f" The evidence doesn't cover {where}."
+    return what + why + _suggestion(evidence, name)
 
 
 def _served(evidence: Evidence, text: str) -> Selection:
@@ -202,10 +191,8 @@ def _served(evidence: Evidence, text: str) -> Selection:
         read = snapshot.outcome(need)
         why = "The cluster has no" if read and read.outcome == "ok" else "The evidence holds no"
         raise Unresolved(f"{why} {kind} {path}" + (f": {read.detail}." if read and read.detail else "."), [need])
-    workloads = controllers_of(evidence, found.kind, namespace, name, found.group) or _named_in_failures(
-        evidence, found
-    )
-    if not workloads:
+    known = controllers_of(evidence, found.kind, namespace, name, found.group)
+    if not (workloads := known or _named_in_failures(evidence, found)):
         message = f"idkit finds no controller that calls AWS for {found.kind} {path}. Name the controller's workload."
         raise Unresolved(message, [ReadKey("events", namespace or "default")])
     return who_is(evidence, workloads)._replace(name=text, object=found)
@@ -256,9 +243,8 @@ def workloads_for(evidence: Evidence, namespace: str, name: str) -> list[Workloa
         return named
     if pod := snapshot.pods.get(f"{namespace}/{name}"):
         kind, owner = top_owner(evidence, pod)
-        return [
-            replace(find_workload(evidence, namespace, kind, owner) or Workload(kind, namespace, owner), pods=[pod])
-        ]
+        workload = find_workload(evidence, namespace, kind, owner) or Workload(kind, namespace, owner)
+        return [replace(workload, pods=[pod])]
     if job := snapshot.workloads.get(f"{namespace}/Job/{name}"):
         pods = [pod for pod in snapshot.pods_by_namespace.get(namespace, ()) if pod.owner and pod.owner.name == name]
         if job.template or pods:
@@ -272,9 +258,8 @@ def _with_account(evidence: Evidence, namespace: str, name: str) -> list[Workloa
         return users
     if f"{namespace}/{name}" in snapshot.service_accounts or f"{namespace}/{name}" in snapshot.associations:
         template = Template(PodSpec((Container(name),), name))  # any pod that would use it
-        return [
-            Workload("ServiceAccount", namespace, name, WorkloadObject("ServiceAccount", namespace, name, template))
-        ]
+        stand_in = WorkloadObject("ServiceAccount", namespace, name, template)
+        return [Workload(stand_in.kind, namespace, name, stand_in)]
     return []
 
 

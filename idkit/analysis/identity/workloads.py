@@ -89,9 +89,7 @@ def all_workloads(evidence: Evidence) -> list[Workload]:
 
 
 def find_workload(evidence: Evidence, namespace: str, kind: str, name: str) -> Workload | None:
-    return next(
-        (workload for workload in workloads_named(evidence, f"{namespace}/{name}") if workload.kind == kind), None
-    )
+    return next((each for each in _by_name(evidence, namespace).get(name, ()) if each.kind == kind), None)
 
 
 def workloads_named(evidence: Evidence, subject: str) -> list[Workload]:
@@ -111,11 +109,8 @@ def users_of(evidence: Evidence, namespace: str, service_account: str) -> list[W
 
 @cached
 def _by_service_account(evidence: Evidence, namespace: str) -> dict[str, list[Workload]]:
-    found: dict[str, list[Workload]] = {}
-    for workload in workloads_in(evidence, namespace):
-        for name in {workload.service_account, *(pod.spec.service_account for pod in workload.pods)}:
-            found.setdefault(name, []).append(workload)
-    return found
+    specs = ((w, spec) for w in workloads_in(evidence, namespace) for spec in (w.spec, *(pod.spec for pod in w.pods)))
+    return grouped(dict.fromkeys((spec.service_account, workload) for workload, spec in specs))
 
 
 def top_owner(evidence: Evidence, pod: Pod) -> tuple[str, str]:
@@ -188,10 +183,8 @@ def one_down_each(evidence: Evidence, pods: Iterable[Pod]) -> list[Pod]:
 @cached
 def down_in(evidence: Evidence, namespace: str) -> list[Pod]:
     """Return one pod for each workload that is down, in one namespace or else in all."""
-    snapshot = evidence.snapshot
-    return one_down_each(
-        evidence, snapshot.pods_by_namespace.get(namespace, ()) if namespace else snapshot.pods.values()
-    )
+    pods = evidence.snapshot.pods_by_namespace.get(namespace, ()) if namespace else evidence.snapshot.pods.values()
+    return one_down_each(evidence, pods)
 
 
 def logs_of(pod: Pod) -> list[ReadKey]:

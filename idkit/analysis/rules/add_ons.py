@@ -274,12 +274,12 @@ def _pitfalls(installed: Installed) -> Iterator[Finding]:
 def _lookup(installed: Installed, lookup: Lookup) -> Iterator[Finding]:
     identity, subject = installed.identity, installed.identity.subject
     in_versions = installed.in_versions(lookup)
-    if in_versions is False or not holds(lookup, installed.value):
+    if in_versions is False or not holds(lookup, installed.setting):
         return
     if lookup.each and not any(use.name == lookup.each for use in triggers_of(installed)):
         return
     disabled = (identity.variables["AWS_EC2_METADATA_DISABLED"].value or "").lower() == "true"
-    by_proxy = identity.proxy and not identity.spec.host_network and identity.node.kind != "fargate"
+    by_proxy = identity.node.proxy and not identity.spec.host_network
     reaches = False if disabled else True if by_proxy else reaches_imds(identity.node, identity.spec)
     sure = lookup.denied == "broken" and bool(in_versions)
     if reaches is None and sure and not identity.spec.host_network and identity.node.needs:

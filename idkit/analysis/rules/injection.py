@@ -52,7 +52,7 @@ def check_skip(identity: ContainerContext) -> Finding | None:
 def check_injection(identity: ContainerContext) -> Iterator[Finding]:
     credentials, assignment, variables = identity.credentials, identity.assignment, identity.variables
     if credentials.source == "static-keys":
-        by_proxy = identity.proxy and identity.annotations.get(POD_ROLE)
+        by_proxy = identity.node.proxy and identity.annotations.get(POD_ROLE)
         needs_keys = lacks(identity, assignment.mode)  # its client couldn't use the role
         if (assignment.mode or by_proxy or variables[TOKEN_FILE].present) and not needs_keys:
             role = assignment.role or variables[ROLE].value

@@ -97,8 +97,8 @@ def check_passage(about: FindingSubject, way: Way, action: Action, role: str, do
     evidence, resource = about.evidence.untracked, action.resource
     account = account_of(resource or "")
     if role and not action.name.startswith("s3:"):
-        caller = node_caller(evidence, role)
-        context = request_context(evidence, action.name, resource, account, None, caller, dict(way.keys), False)
+        caller, call = node_caller(evidence, role), Action(action.name, resource, dict(way.keys), account=account)
+        context = request_context(evidence, caller, call, None, whole=False)
         requesters = [caller.requester]
     else:
         # ECR signs a layer's address itself, and AWS doesn't say who a token's bearer is to an endpoint.

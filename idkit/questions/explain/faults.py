@@ -10,7 +10,7 @@ from idkit.analysis.identity.environment import assignment_of
 from idkit.analysis.identity.identities import ContainerContext, running_identities, went_through_webhook
 from idkit.analysis.identity.index import trusted_accounts
 from idkit.analysis.identity.nodes import daemons, reaches_imds
-from idkit.analysis.identity.walk import AssumeRole, CredentialPath, from_identity, from_principal, from_token
+from idkit.analysis.identity.walk import AssumeRole, CredentialPath, from_identity, from_principal, token_hop
 from idkit.analysis.identity.who import calling_identity, wants_aws
 from idkit.analysis.identity.workloads import hours_between, logs_of
 from idkit.analysis.rules import phrase, report
@@ -317,7 +317,7 @@ def node_faults(seen: Observation, caller: Caller) -> Iterator[Cause]:
         return
     subject, source = identity.subject, identity.credentials.source
     if seen.stage is CallStage.METADATA and (reaches := reaches_imds(identity.node, identity.spec)) is not None:
-        if reaches and not identity.proxy:
+        if reaches and not identity.node.proxy:
             yield contradiction(seen, subject, "metadata")
         else:
             finding = report("metadata-gives-no-answer", identity, error=error)
@@ -372,8 +372,7 @@ def further_roles(seen: Observation, caller: Caller) -> Iterator[Cause]:
     named = {error.details["role"]: "The error"} if "role" in error.details else named
     for role, holder in list(named.items())[:3]:
         if by_token:
-            audience = identity.assignment.audience or "sts.amazonaws.com"
-            walk = from_token(identity, identity.namespace, identity.service_account, role, audience)
+            walk = CredentialPath(seen.evidence, identity, None, (token_hop(identity, role),))
         else:
             walk = caller.start.then([AssumeRole(role)])
         if role != identity.credentials.first_role:

@@ -169,7 +169,7 @@ def _redirected(impact: Impact, old: Workload | None, new: Workload) -> Iterator
             continue
         variables, had = identity.variables, earlier.get(identity.container.name)
         is_exempt = any("amazonaws.com" in (variables[name].value or "") for name in ("NO_PROXY", "no_proxy"))
-        for name in (*(env.name for env in identity.container.env), *variables.in_bulk()):
+        for name in variables.names:
             if not re.fullmatch(facts().redirecting_variables, name) or not (now := variables[name]).present:
                 continue
             is_kept = had is not None and (had[name].present, had[name].value) == (now.present, now.value)

@@ -208,7 +208,7 @@ def test_unknown_text_and_a_sound_chain_give_ranked_guesses():
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("db-0", "Did you mean one/db-0 or two/db-0"),
+        ("db-0", "Name one of them: one, two"),
         ("nobody", "No pod is named"),
         ("Ingress:shop/nothing", "holds no Ingress shop/nothing"),
         ("Ingress:a/b/c", "KIND:NAMESPACE/NAME"),
