@@ -16,7 +16,7 @@ from idkit.iam.arn import partition_of, principal_key, without_path
 from idkit.iam.logic import Tri, all_of, any_of
 from idkit.iam.wildcards import matches
 from idkit.model.aws import AccessEntry
-from idkit.model.knowledge import load_data
+from idkit.model.knowledge import lazy_data, load_data
 from idkit.model.kube import AwsAuth, Binding, Mapping, RbacRule, Subject
 from idkit.model.reads import LISTINGS
 from idkit.model.snapshot import ReadKey
@@ -136,9 +136,7 @@ class _Api(msgspec.Struct, dict=True):
         }
 
 
-@cache
-def _api() -> _Api:
-    return load_data("kubernetes", _Api)
+_api = lazy_data("kubernetes", _Api)
 
 
 class Operation(NamedTuple):

@@ -1,13 +1,12 @@
 """Every kind of read: its name, the permission that it takes, and how it is done. The table is data/reads.yaml."""
 
 import shlex
-from functools import cache
 from typing import Any, Literal
 
 import msgspec
 
 from idkit.model.addons import KINDS
-from idkit.model.knowledge import load_data
+from idkit.model.knowledge import lazy_data, load_data
 from idkit.model.snapshot import EVERYWHERE, ReadKey
 
 
@@ -138,6 +137,4 @@ class SimulatorFacts(msgspec.Struct, forbid_unknown_fields=True):
     control_action: str
 
 
-@cache
-def simulator_facts() -> SimulatorFacts:
-    return load_data("simulator", SimulatorFacts)
+simulator_facts = lazy_data("simulator", SimulatorFacts)

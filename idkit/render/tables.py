@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import msgspec
@@ -10,7 +9,7 @@ import msgspec
 from idkit.analysis.identity.identities import ContainerContext
 from idkit.iam.arn import name_of
 from idkit.iam.evaluate import Decision, LayerTrace
-from idkit.model.knowledge import load_data
+from idkit.model.knowledge import lazy_data
 from idkit.questions.answers.model import VERDICTS, say
 from idkit.questions.answers.result import Result
 from idkit.questions.audit import Audited
@@ -56,9 +55,7 @@ class Schema(msgspec.Struct, frozen=True):
     columns: dict[str, tuple[Literal["text", "number", "flag", "time", "list", "mapping"], str]]
 
 
-@cache
-def schema() -> Schema:
-    return load_data("tables", Schema)
+schema = lazy_data("tables", Schema)
 
 
 class Rows(NamedTuple):

@@ -4,14 +4,13 @@ The code decides what was found. The words for it are in model/data/findings.yam
 """
 
 from collections.abc import Iterable, Mapping
-from functools import cache
 from typing import Protocol
 
 import msgspec
 
 from idkit.model.changes import Change
 from idkit.model.finding import RULES, Finding, Rule, Severity
-from idkit.model.knowledge import load_data
+from idkit.model.knowledge import lazy_data
 from idkit.model.wording import Phrase, fill
 
 Row = tuple[str, str, str]
@@ -29,9 +28,7 @@ class _FindingTexts(msgspec.Struct, forbid_unknown_fields=True):
     rule: str = ""
 
 
-@cache
-def _wordings() -> dict[str, _FindingTexts]:
-    return load_data("findings", dict[str, _FindingTexts])
+_wordings = lazy_data("findings", dict[str, _FindingTexts])
 
 
 def phrase(name: str, /, **values: object) -> str:

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 
 import msgspec
 
@@ -21,7 +20,7 @@ from idkit.iam.arn import holder_of, name_of, parse_arn
 from idkit.model.addons import CATALOG, SDKS
 from idkit.model.addons.model import AddOn
 from idkit.model.finding import RULES, Finding
-from idkit.model.knowledge import load_data
+from idkit.model.knowledge import lazy_data
 from idkit.model.text import listed
 from idkit.questions.explain.case import Backing, Basis, Caller, Cause, Ground, Observation, has_run
 from idkit.questions.explain.requests import candidate_requests, denied_companions, on_the_named, with_request
@@ -55,9 +54,7 @@ class Suspects(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     advice: dict[str, str]
 
 
-@cache
-def known_suspects() -> Suspects:
-    return load_data("errors/suspects", Suspects)
+known_suspects = lazy_data("errors/suspects", Suspects)
 
 
 def by_words(seen: Observation, subject: str = "", more: str = "") -> Cause:

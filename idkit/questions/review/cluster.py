@@ -20,7 +20,7 @@ from idkit.questions.review import manifests
 from idkit.questions.review.draft import RELEASES, Draft
 from idkit.questions.review.manifests import Render, apply_object, held_by, records_of, remove, with_namespace
 from idkit.questions.review.plan import PlannedResource, marked, policy_in
-from idkit.questions.review.signs import fields_of
+from idkit.questions.review.signs import fields_of, mappings_in
 from idkit.sources.parse import Malformed, kind_of
 from idkit.sources.parse.values import Fields, number, part, parts, text, text_map, texts
 
@@ -286,13 +286,10 @@ def write_object(draft: Draft, resource: PlannedResource) -> None:
 
 def _withhold(resource: PlannedResource, obj: Any, path: tuple[str, ...]) -> None:
     """Withhold the external ids that the plan marks as sensitive. Nothing else that the parser keeps is a secret."""
-    if not isinstance(obj, dict):
-        return
-    for key, value in obj.items():
-        if _EXTERNAL_ID.search(f"{key} {obj.get('name') if key == 'value' else ''}") and isinstance(value, str):
-            obj[key] = WITHHELD if resource.is_sensitive(*path, key) else value
-        for inner in value if isinstance(value, list) else [value]:
-            _withhold(resource, inner, (*path, key))
+    for keys, found in mappings_in(obj, path):
+        for key, value in found.items():
+            if _EXTERNAL_ID.search(f"{key} {found.get('name') if key == 'value' else ''}") and isinstance(value, str):
+                found[key] = WITHHELD if resource.is_sensitive(*keys, key) else value
 
 
 def _write_data(draft: Draft, obj: Fields) -> None:

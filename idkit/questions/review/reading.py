@@ -20,7 +20,7 @@ from idkit.exceptions import IdkitError
 from idkit.iam.arn import principal_key
 from idkit.model import aws
 from idkit.model.io import AnyPath, decode, read_file
-from idkit.model.knowledge import load_data
+from idkit.model.knowledge import lazy_data
 from idkit.model.patterns import lazy_pattern
 from idkit.model.record import grouped
 from idkit.model.snapshot import Snapshot
@@ -29,7 +29,7 @@ from idkit.questions.review.cluster import is_here
 from idkit.questions.review.draft import RELEASES, Draft
 from idkit.questions.review.manifests import Render, apply_render, lacks_namespace, title_of
 from idkit.questions.review.plan import POLICY, PlannedResource, PlanReader, TerraformPlan, marked, policy_in
-from idkit.questions.review.signs import ROLE_ARN, KeyUse, Leaf, fields_of, keys_in
+from idkit.questions.review.signs import ROLE_ARN, KeyUse, Leaf, fields_of, keys_in, mappings_in
 from idkit.questions.review.take_back import undo_of
 from idkit.sources.dumps.files import Stray, documents, printable
 from idkit.sources.parse import Malformed, schemas
@@ -157,9 +157,7 @@ class _Types(msgspec.Struct):
     named_in_settings: dict[str, str]
 
 
-@cache
-def _types() -> _Types:
-    return load_data("terraform", _Types)
+_types = lazy_data("terraform", _Types)
 
 
 def overlay_changes(snapshot: Snapshot, changes: Sequence[Proposed]) -> Snapshot:
@@ -312,7 +310,7 @@ def _alters(resource: PlannedResource, kind: _OtherType) -> bool:
         return True
     sides = resource.before, resource.after, resource.unknown
     changed = ({name: side.get(name) for name in resource.changed} for side in sides)
-    before, after, unknown = (list(_under(each, kind.attributes)) for each in changed)
+    before, after, unknown = (_under(each, kind.attributes) for each in changed)
     return before != after or bool(marked([mask for _, mask in unknown]))
 
 
@@ -324,13 +322,6 @@ def _may_deny(new: PlannedResource, kind: _OtherType) -> bool:
     return denies or new.type == "aws_vpc_endpoint_policy"
 
 
-def _under(value: Any, names: list[str]) -> Iterator[tuple[str, Any]]:
-    """Yield what is set under a key of these names, at any depth."""
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            if name not in names:
-                yield from _under(inner, names)
-            elif inner:
-                yield name, inner
-    elif isinstance(value, list):
-        yield from (found for inner in value for found in _under(inner, names))
+def _under(values: Fields, names: list[str]) -> list[tuple[str, Any]]:
+    """Return what is set under a key of these names, at any depth."""
+    return [(name, found[name]) for _, found in mappings_in(values) for name in names if found.get(name)]

@@ -5,7 +5,6 @@ A reason names what was found, and never quotes the object.
 
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
-from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -23,10 +22,10 @@ from idkit.iam.arn import name_of, parse_arn, principal_key
 from idkit.iam.document import texts
 from idkit.iam.statement import covers_action
 from idkit.iam.wildcards import matches
-from idkit.model.knowledge import load_data
+from idkit.model.knowledge import lazy_data
 from idkit.model.kube import rows_of
 from idkit.model.patterns import lazy_pattern
-from idkit.model.record import grouped
+from idkit.model.record import dig, grouped
 from idkit.model.snapshot import ReadKey, Timing
 from idkit.sources.parse.values import Fields
 
@@ -50,9 +49,7 @@ class _ReviewFacts(msgspec.Struct):
     spellings: dict[str, str]
 
 
-@cache
-def facts() -> _ReviewFacts:
-    return load_data("review", _ReviewFacts)
+facts = lazy_data("review", _ReviewFacts)
 
 
 class Leaf(NamedTuple):
@@ -85,19 +82,24 @@ def fields_of(value: Any, without: Sequence[object] = ()) -> list[Leaf]:
     return list(leaves(value, facts().labels, without))
 
 
-def pod_templates(value: Any, key: str = "") -> Iterator[Fields]:
-    """Yield the whole pod templates, wherever they stand. One without an image is a patch of an operator's own."""
-    if isinstance(value, list):
+def mappings_in(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], dict[str, Any]]]:
+    """Yield every mapping at any depth, with the keys that lead to it."""
+    if isinstance(value, dict):
+        yield path, value
+        for key, inner in value.items():
+            yield from mappings_in(inner, (*path, str(key)))
+    elif isinstance(value, list):
         for inner in value:
-            yield from pod_templates(inner)
-    elif isinstance(value, dict):
-        containers = value["spec"].get("containers") if isinstance(value.get("spec"), dict) else None
-        is_template = key.lower().endswith("template") or value.get("kind") == "Pod"
+            yield from mappings_in(inner, path)
+
+
+def pod_templates(obj: Fields) -> Iterator[Fields]:
+    """Yield the whole pod templates, wherever they stand. One without an image is a patch of an operator's own."""
+    for path, found in mappings_in(obj):
+        containers = dig(found, "spec").get("containers")
+        is_template = "".join(path).lower().endswith("template") or found.get("kind") == "Pod"
         if is_template and isinstance(containers, list) and containers and all(map(_has_image, containers)):
-            yield value
-        else:
-            for name, inner in value.items():
-                yield from pod_templates(inner, str(name))
+            yield found
 
 
 def _has_image(container: Any) -> bool:

@@ -32,7 +32,6 @@ from idkit.sources.parse import Malformed, schemas
 from idkit.version import __version__
 
 _UNKNOWN = "it is not the JSON or YAML output of a kubectl or AWS command that idkit reads"
-_SHOWN = 3
 
 
 def load_path(path: str | os.PathLike[str], declarations: Declarations | None = None) -> Snapshot:
@@ -51,7 +50,7 @@ def load_path(path: str | os.PathLike[str], declarations: Declarations | None = 
         return next(iter(dump.saved.values()))
     if list(snapshot.notes) == [printable(where.name)]:
         raise IdkitError(f"Can't use {where}: {snapshot.notes[printable(where.name)]}.")
-    reasons = _some(f"{name}: {why}" for name, why in snapshot.notes.items())
+    reasons = joined([f"{name} ({why})" for name, why in snapshot.notes.items()])
     raise IdkitError(f"{where} holds nothing that idkit can use: {reasons or 'no Kubernetes object, no AWS output'}.")
 
 
@@ -77,11 +76,6 @@ def _of_one_cluster(files: list[File], declarations: Declarations | None) -> "_D
     """Read the files, and again without the folders of other clusters, which only all of them together show."""
     dump = _Dump(files, declarations)
     return _Dump(files, declarations, foreign) if (foreign := dump.foreign_folders()) else dump
-
-
-def _some(reasons: Iterable[str]) -> str:
-    every = list(reasons)
-    return "; ".join(every[:_SHOWN]) + (f"; and {len(every) - _SHOWN:,} more" if len(every) > _SHOWN else "")
 
 
 def _is_empty(snapshot: Snapshot) -> bool:
@@ -209,7 +203,7 @@ class _Dump:
         found = {"time": parser.newest, "version": __version__, "account": account, "region": region}
         found["cluster_name"] = snapshot.cluster.name if snapshot.cluster else name
         origin = replace(origin, damaged=self._damaged, **{k: v for k, v in found.items() if not getattr(origin, k)})
-        notes = {file: _some(dict.fromkeys(reasons)) for file, reasons in sorted(self._notes.items())}
+        notes = {file: joined(list(dict.fromkeys(reasons))) for file, reasons in sorted(self._notes.items())}
         return with_managers(with_bills(snapshot.replace(origin=origin, notes=notes), self._bills), self._state)
 
 
