@@ -189,6 +189,7 @@ class AccessPolicyEdit(Edit[AccessPolicy], frozen=True):
 class AccessEntryEdit(Edit[AccessEntry], frozen=True):
     """An access entry with its policies. With both states given it is deleted and made again, for a new role id."""
 
+    collection = "access_entries"
     principal: str
 
     @property

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 
 from idkit.analysis.controllers.installed import minimums
 from idkit.analysis.evidence import Evidence
+from idkit.analysis.fixes.apply import addon_of
 from idkit.analysis.fixes.effects import NodeRight, same_workload
-from idkit.analysis.fixes.order import addon_of
 from idkit.analysis.fixes.words import describe
 from idkit.analysis.identity.identities import ContainerContext, current_identities
+from idkit.analysis.identity.requests import identity_policies
 from idkit.analysis.identity.walk import from_identity
 from idkit.exceptions import IdkitError
 from idkit.iam.arn import name_of
@@ -26,8 +27,8 @@ from idkit.model.snapshot import Snapshot
 from idkit.model.text import listed
 from idkit.questions.answers.model import Answer
 from idkit.questions.answers.result import Result, conclude
+from idkit.questions.migrate.associate import rights_of
 from idkit.questions.migrate.move import MAX_UNNAMED, onward_walks
-from idkit.questions.migrate.node_role import holds_right, rights_of
 from idkit.questions.migrate.question import Migrate, Plan, Planned
 from idkit.questions.migrate.rows import EVERY_ROW, SDK_UNKNOWN, Candidate, refuse_strangers, say
 from idkit.render.blocks import Block, Bullets, Card, Checklist, State, Text
@@ -152,9 +153,9 @@ def rights_blocks(result: Result[Planned]) -> list[Block]:
         return [Text("No chosen workload starts from its node's role, so there is nothing to pick.", muted=True)]
     after, found = Evidence(plan.after), []
     for row in plan.rows:
-        role = after.principal(row.role) if row.role else None
+        policies = identity_policies(after, row.role) if row.role else []
         for right in rights_of(row):
-            held = "yes" if role and holds_right(role, right) else "no"
+            held = "yes" if right.is_in(policies) else "no"
             found.append((held, right.who, right.node_role, right.label, right.summary))
     if not found:
         return [Text("The node's role has only the node's own rights.")]

@@ -1,4 +1,4 @@
-"""A copy of the snapshot with changes made, and pods recreated as the webhook would admit them."""
+"""The record that each change edits, and a copy of the snapshot with changes made and pods admitted again."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.order import dropped
-from idkit.analysis.identity.environment import AGENT_ADDRESS, AGENT_ADDRESS_V6, admit
+from idkit.analysis.identity.environment import AGENT_ADDRESS, AGENT_ADDRESS_V6, ROLE_ANNOTATION, admit
 from idkit.analysis.identity.identities import next_template
 from idkit.analysis.identity.nodes import AGENT, SYSTEM, node_traits
 from idkit.analysis.identity.workloads import Workload, find_workload
@@ -15,14 +15,16 @@ from idkit.iam.arn import account_of, principal_key, principal_kind, without_pat
 from idkit.iam.document import statements
 from idkit.model import aws, kube
 from idkit.model import changes as m
+from idkit.model.addons import eks_add_on
 from idkit.model.reads import AWS_READS
-from idkit.model.record import Document
+from idkit.model.record import Document, Manager
 from idkit.model.snapshot import ReadKey, Records, Snapshot
 from idkit.model.wording import Phrases
 
 _AGENT_KEY = f"{SYSTEM}/DaemonSet/{AGENT}"
 _LEAVE_NO_RECORD = (m.Guard, m.Wait, m.Restart, m.Verify)
-_OF_A_PART = (m.InlinePolicyEdit, m.Attachment, m.AnnotationEdit, m.AccessPolicyEdit)  # their record stays
+# Their record stays.
+_OF_A_PART = (m.InlinePolicyEdit, m.Attachment, m.AnnotationEdit, m.AccessPolicyEdit, m.AwsAuthEdit)
 _listing = Phrases("change_reads")
 
 
@@ -51,12 +53,52 @@ def _slot(change: m.Change) -> tuple[str, str]:
         case m.AgentEgress():
             return "network_policies", _egress(change).key
         case m.AccessEntryEdit():
-            return "access_entries", change.state.principal
-        case m.TemplateEdit(target):
+            return change.collection, change.state.principal
+        case m.TemplateEdit(target) | m.Restart(target):
             return "workloads", target.key
         case m.AwsAuthEdit():
             return "aws_auth", ""
     return change.collection, principal_key(change.owner) if change.collection == "principals" else change.path
+
+
+def objects_of(changes: Iterable[m.Change], snapshot: Snapshot) -> set[object]:
+    """Return a key for each object that the changes write to. An association counts as its service account."""
+    found: set[object] = set()
+    for change in changes:
+        collection, key = _slot(change)
+        if isinstance(change, m.AssociationEdit):
+            found.add(("service_accounts", key))
+            if addon := addon_for(change, snapshot):  # it keeps them all in one list
+                found.add(("addons", addon))
+        elif collection:
+            found.add((collection, principal_key(key) if collection == "access_entries" else key))
+    return found
+
+
+def addon_of(snapshot: Snapshot, namespace: str, service_account: str) -> str:
+    """Return the EKS add-on that owns this service account's association, or that would own a new one."""
+    if association := snapshot.associations.get(f"{namespace}/{service_account}"):
+        path = association.owner.split("/")  # …:addon/CLUSTER/NAME/ID
+        return path[2] if len(path) > 2 else ""
+    return addon_of_account(snapshot, namespace, service_account)
+
+
+def addon_of_account(snapshot: Snapshot, namespace: str, name: str) -> str:
+    """Return the EKS add-on of a service account, which may carry Helm's labels, or none."""
+    account = snapshot.service_accounts.get(f"{namespace}/{name}")
+    if account is None:
+        return ""
+    manager, role = account.manager, account.annotations.get(ROLE_ANNOTATION)
+    names = [eks_add_on(name)]
+    if isinstance(manager, Manager) and manager.kind == "eks-add-on":
+        names += [manager.name, *(addon.name for addon in snapshot.addons.values() if addon.role == role)]
+    return next((each for each in names if each in snapshot.addons), "")
+
+
+def addon_for(change: m.AssociationEdit, snapshot: Snapshot) -> str:
+    """Return the add-on whose list takes the association. One with more settings than a role stays outside it."""
+    plain = all(state.is_plain for state in (change.before, change.after) if state)
+    return addon_of(snapshot, change.namespace, change.service_account) if plain else ""
 
 
 def edited(change: m.Change, old: Any) -> Any:
@@ -71,9 +113,8 @@ def edited(change: m.Change, old: Any) -> Any:
             return replace(old, trust=change.whole | {"Statement": [*statements(old.trust), change.statement]})
         case m.InlinePolicyEdit():
             return replace(old, inline=_with(old.inline, change.name, change.after))
-        case m.Attachment():
-            others = tuple(policy for policy in old.attached or () if policy != change.policy)
-            return replace(old, attached=(*others, change.policy) if change.present else others)
+        case m.Attachment(policy=policy, present=present):
+            return _edit_list(old, "attached", None if present else policy, policy if present else None)
         case m.NewServiceAccount():
             return kube.ServiceAccount(change.namespace, change.name)
         case m.AnnotationEdit():
@@ -83,10 +124,11 @@ def edited(change: m.Change, old: Any) -> Any:
             return _egress(change)
         case m.RbacGrant(namespace, name):
             return kube.Binding(namespace, name, "Role" if namespace else "ClusterRole", name, (change.subject,))
-        case m.AccessPolicyEdit(before=before, after=after):
-            names = [policy.name for policy in (before, after) if policy]
-            others = tuple(policy for policy in old.policies or () if policy.name not in names)
-            return replace(old, policies=(*others, after) if after else others)
+        case m.AccessPolicyEdit():
+            return _edit_list(old, "policies", change.before, change.after)
+        case m.AwsAuthEdit():
+            field = f"{principal_kind(change.state.arn)}s"
+            return _edit_list(old or kube.AwsAuth(), field, change.before, change.after)
         case m.TemplateEdit():
             return _edit_template(old, change)
     return change.after if isinstance(change, m.Edit) else old
@@ -102,26 +144,18 @@ def _apply(records: Records, change: m.Change) -> None:
             records.put("rbac_roles", change.path, kube.RbacRole(namespace, name, (rule,)) if change.present else None)
         case m.AccessEntryEdit(before=before):
             records.put("access_entries", before.principal if before else change.principal, None)
-    if isinstance(change, m.AgentAddon):
-        (_install_agent if change.present else _remove_agent)(records)
-    elif isinstance(change, m.AwsAuthEdit):
-        field = f"{principal_kind(change.state.arn)}s"
-        records.put("aws_auth", "", _edit_list(records.get("aws_auth") or kube.AwsAuth(), field, change))
-    else:
-        collection, key = _slot(change)
-        deletes = change.gone and not isinstance(change, _OF_A_PART)
-        records.put(collection, key, None if deletes else edited(change, records.get(collection, key)))
+        case m.AgentAddon():
+            return _install_agent(records) if change.present else _remove_agent(records)
+    collection, key = _slot(change)
+    deletes = change.gone and not isinstance(change, _OF_A_PART)
+    return records.put(collection, key, None if deletes else edited(change, records.get(collection, key)))
 
 
 def is_made(change: m.Change, snapshot: Snapshot) -> bool:
     """Whether the evidence shows this change. It shows none whose object is unread, nor a restart."""
     if isinstance(change, (*_LEAVE_NO_RECORD, m.RestoreTrust)) or lacking_reads(change, snapshot):
         return False
-    if isinstance(change, m.AwsAuthEdit):
-        rows = kube.rows_of(snapshot.aws_auth)
-        return change.after in rows if change.after else change.before not in rows
-    collection, key = _slot(change)
-    if (held := getattr(snapshot, collection).get(key)) is None:
+    if (held := Records(snapshot).get(*_slot(change))) is None:
         return change.gone
     match change:
         case m.TrustEdit() | m.InlinePolicyEdit():  # later steps may have added to the policy
@@ -129,15 +163,14 @@ def is_made(change: m.Change, snapshot: Snapshot) -> bool:
             return not dropped(change.after, now) and dropped({"Statement": gone}, now) == gone
         case m.ProviderEdit():
             return set(held.audiences or ()) == set(change.after or ())
-        case m.Attachment():
-            return (change.policy in (held.attached or ())) == change.present
         case m.AssociationEdit():
             return _settings(held) == _settings(change.after)
-        case m.AccessPolicyEdit():
-            return change.after in (held.policies or ()) if change.after else change.before not in (held.policies or ())
         case m.AccessEntryEdit():
             return not change.gone and held != change.before
-    return change.present if isinstance(change, m.Presence) else bool(edited(change, held) == held)
+        case m.Presence() if not isinstance(change, _OF_A_PART):
+            return change.present
+    # Making it again would change nothing, and taking it back would.
+    return bool(edited(change, held) == held != edited(change.reverse(), held))
 
 
 def lacking_reads(change: m.Change, snapshot: Snapshot) -> list[ReadKey]:
@@ -173,11 +206,11 @@ def _egress(change: m.AgentEgress) -> kube.NetworkPolicy:
     return kube.NetworkPolicy(change.namespace, change.name, selector, (rule,), kind)
 
 
-def _edit_list(record: Any, field: str, change: m.Edit[Any]) -> Any:
+def _edit_list(record: Any, field: str, before: Any, after: Any) -> Any:
     """Return the record with one item of a list replaced, added or taken out."""
-    items = [change.after if item == change.before else item for item in getattr(record, field)]
-    if change.new and change.after not in items:
-        items.append(change.after)
+    items = [after if item == before else item for item in getattr(record, field) or ()]
+    if before is None and after not in items:
+        items.append(after)
     return replace(record, **{field: tuple(filter(None, items))})
 
 
@@ -213,7 +246,8 @@ def _edit_template(workload: kube.WorkloadObject, change: m.TemplateEdit) -> kub
             template = replace(template, spec=replace(spec, service_account=part.after or "default"))
         else:
             field = "env" if isinstance(part, m.VariableEdit) else "flags"
-            containers = tuple(_edit_list(c, field, part) if c.name == part.container else c for c in spec.containers)
+            edit = field, part.before, part.after
+            containers = tuple(_edit_list(c, *edit) if c.name == part.container else c for c in spec.containers)
             template = replace(template, spec=replace(spec, containers=containers))
     return replace(workload, template=template)
 

@@ -260,8 +260,13 @@ def give_role(evidence: Evidence, workload: Workload, role: str) -> tuple[m.Chan
     alone = len(users_of(evidence, workload.namespace, "default")) == 1
     if changes and alone and web_identity_hop(evidence, workload.namespace, "default", role, STS_AUDIENCE).works:
         name, changes = "default", ()
-    link = annotate(evidence, workload.namespace, name, role)
-    return *changes, link, *restart(workload), *restart_users(evidence, workload.namespace, name)
+    return *changes, *_link(evidence, workload.namespace, name, role, "irsa")
+
+
+def _link(evidence: Evidence, namespace: str, name: str, role: str, mode: str) -> tuple[m.Change, ...]:
+    """Give a service account the role, by IRSA or by Pod Identity, and restart what runs as it."""
+    link = annotate(evidence, namespace, name, role) if mode == "irsa" else associate(namespace, name, role)
+    return link, *restart_users(evidence, namespace, name)
 
 
 def role_arns_for(evidence: Evidence, namespace: str, service_account: str) -> Iterator[str]:
@@ -287,23 +292,18 @@ def own_identity(identity: ContainerContext) -> tuple[m.Change, ...]:
     evidence.request(ReadKey("providers", evidence.account))  # or a live source would seem to have no provider
     has_provider = provider_arn(evidence, role) in evidence.snapshot.providers
     by_irsa, by_agent = bool(evidence.issuer) and not lacks(identity, "irsa"), not lacks(identity, "pod-identity")
-    if not (by_irsa or by_agent):
-        return ()
     if by_agent and (not by_irsa or (agent_installed(evidence) and not has_provider)):
-        statement = pod_identity_statement(evidence, workload.namespace, [name])
-        link: m.Change = associate(workload.namespace, name, role)
+        mode, trusted = "pod-identity", pod_identity_statement(evidence, workload.namespace, [name])
     else:
-        statement = irsa_statement(evidence, role, workload.namespace, name, STS_AUDIENCE)
-        link = annotate(evidence, workload.namespace, name, role)
-    restarts = *restart(workload), *restart_users(evidence, workload.namespace, name)
-    return new_role(role, statement), *changes, link, *restarts
+        mode, trusted = "irsa", irsa_statement(evidence, role, workload.namespace, name, STS_AUDIENCE)
+    link = _link(evidence, workload.namespace, name, role, mode)
+    return (new_role(role, trusted), *changes, *link) if by_irsa or by_agent else ()
 
 
 def restore_role(identity: ContainerContext, role: str, mode: str) -> tuple[m.Change, ...]:
     """Give the container's service account a role that already trusts it, by IRSA or by Pod Identity."""
-    evidence, account = identity.evidence, (identity.namespace, identity.service_account)
-    link = annotate(evidence, *account, role) if mode == "irsa" else associate(*account, role)
-    return () if lacks(identity, mode) else (link, *restart_users(evidence, *account))
+    account = identity.namespace, identity.service_account
+    return () if lacks(identity, mode) else _link(identity.evidence, *account, role, mode)
 
 
 def associate(namespace: str, name: str, role: str, target_role: str = "") -> m.AssociationEdit:

@@ -9,26 +9,30 @@ from msgspec import Struct
 from idkit.analysis.controllers import object_routes, routes_with
 from idkit.analysis.controllers.route import setting_routes
 from idkit.analysis.evidence import Evidence, cached
+from idkit.analysis.fixes.apply import objects_of, policy_of
 from idkit.analysis.fixes.build import one_or_many
-from idkit.analysis.fixes.order import dropped, removes
+from idkit.analysis.fixes.order import dropped, removes, takes_in
 from idkit.analysis.fixes.words import say
 from idkit.analysis.identity.environment import ROLE_ANNOTATION
-from idkit.analysis.identity.identities import Credentials, next_identities, running_identities
-from idkit.analysis.identity.index import users_of_role
+from idkit.analysis.identity.identities import current_identities, next_identities
+from idkit.analysis.identity.index import token_senders, users_of_role
+from idkit.analysis.identity.nodes import node_roles
 from idkit.analysis.identity.reach import assumable_patterns, best_hop
 from idkit.analysis.identity.requests import identity_policies
-from idkit.analysis.identity.walk import from_identity
+from idkit.analysis.identity.walk import from_identity, provider_arn
 from idkit.analysis.identity.workloads import Workload, find_workload, users_of, workloads_named
 from idkit.analysis.rules.escalation import check_gain
 from idkit.analysis.rules.hops import check_route
 from idkit.analysis.rules.pod_identity import check_agent
 from idkit.analysis.rules.workloads import check_workload
 from idkit.analysis.techniques import has_powers
-from idkit.iam.arn import account_of, name_of
+from idkit.iam.arn import account_of, name_of, principal_key
 from idkit.iam.document import Statement, principals, size, statements, texts
+from idkit.iam.request import Policy
 from idkit.model import changes as m
 from idkit.model.finding import Finding
 from idkit.model.knowledge import load_data
+from idkit.model.snapshot import ReadKey
 from idkit.model.text import listed
 
 MAX_WORKLOADS = 40
@@ -100,7 +104,7 @@ def roles_of(evidence: Evidence, workload: Workload, candidates: Iterable[str] =
 def touched(evidence: Evidence, changes: Sequence[m.Change]) -> list[Workload]:
     """Return the workloads that the changes touch. Those that could lose something come first."""
     direct: list[Workload] = []
-    wider: list[Workload] = []
+    wider: set[str] = set()
     roles: dict[str, None] = {}
     for change in changes:
         match change:
@@ -112,15 +116,82 @@ def touched(evidence: Evidence, changes: Sequence[m.Change]) -> list[Workload]:
                 roles |= dict.fromkeys((change.role, *sorted(_trusted(change.before) ^ _trusted(change.after))))
             case m.InlinePolicyEdit(principal=role) | m.Attachment(role=role):
                 roles[role] = None
-            case m.ProviderEdit():
-                for account in evidence.snapshot.service_accounts.values():
-                    if account_of(account.annotations.get(ROLE_ANNOTATION, "")) == account_of(change.arn):
-                        wider += users_of(evidence, account.namespace, account.name)
-            case m.AgentAddon():
-                for link in evidence.snapshot.associations.values():
-                    wider += users_of(evidence, link.namespace, link.service_account)
+            case m.ProviderEdit() | m.AgentAddon():
+                wider |= users(evidence, change)
     direct += (user for role in roles for user in users_of_role(evidence, role))
-    return list(dict.fromkeys(direct + wider))
+    direct += (user for account in sorted(wider) for user in users_of(evidence, *account.split("/", 1)))
+    return list(dict.fromkeys(direct))
+
+
+_USERS_READ: dict[type, ReadKey] = {m.ProviderEdit: ReadKey("serviceaccounts"), m.AgentAddon: ReadKey("associations")}
+
+
+def own_accounts(evidence: Evidence, changes: Sequence[m.Change], subjects: Iterable[str]) -> set[str]:
+    """Return the service accounts that the changes were made for, as NAMESPACE/NAME."""
+    named = set(subjects)
+    own = {f"{w.namespace}/{w.service_account}" for subject in named for w in workloads_named(evidence, subject)}
+    walks = (route.walk for route in object_routes(evidence) if route.walk and route.subject in named)
+    own |= {"/".join(hop.service_account) for walk in walks for hop in walk.hops}
+    links = (change for change in changes if isinstance(change, m.LinkEdit))
+    return own | {link.path for link in links}
+
+
+def kept(evidence: Evidence, done: Sequence[m.Change], subjects: Iterable[str]) -> list[tuple[m.Change, str]]:
+    """Return the changes that an undo must leave, each with the reason. `evidence` was read after they were made."""
+    edited = {(c.target.namespace, c.target.kind, c.target.name) for c in done if isinstance(c, m.TemplateEdit)}
+    created = ((c.namespace, c.name) for c in done if isinstance(c, m.NewServiceAccount))
+    adopted = {"/".join(a) for a in created if any(user.key not in edited for user in users_of(evidence, *a))}
+    own = own_accounts(evidence, done, subjects) - adopted
+    grown = objects_of((change for change in done if _added_to(evidence, change)), evidence.snapshot)
+    found = []
+    for change in done:
+        if others := sorted(users(evidence, change) - own):
+            found.append((change, f"it also serves service account {listed(others, 1)}"))
+        elif grown & objects_of([change], evidence.snapshot):
+            found.append((change, "somebody has added to the role's policies"))
+        elif type(change) in _USERS_READ and not evidence.was_read(_USERS_READ[type(change)]):
+            found.append((change, "namespaces that weren't read may use it"))
+    return found
+
+
+def users(evidence: Evidence, change: m.Change) -> set[str]:
+    """Return the service accounts that may depend on what the change adds."""
+    snapshot = evidence.snapshot
+    if serves_associations(evidence, change):
+        return set(snapshot.associations)
+    match change:
+        case m.ProviderEdit():
+            annotated = {key: a.annotations.get(ROLE_ANNOTATION) for key, a in snapshot.service_accounts.items()}
+            roles = (r.arn for r in snapshot.principals.values() if provider_arn(evidence, r.arn) == change.arn)
+            senders = {"/".join(account) for role in roles for account in token_senders(evidence, role)}
+            return senders | {key for key, r in annotated.items() if r and provider_arn(evidence, r) == change.arn}
+        case m.TrustEdit(role=role, before=None) | m.InlinePolicyEdit(principal=role) | m.Attachment(role=role):
+            if role in node_roles(evidence):
+                return set()  # any other right of a node is for all its pods alike
+            holders = {f"{user.namespace}/{user.service_account}" for user in users_of_role(evidence, role)}
+            return holders | {"/".join(account) for account in token_senders(evidence, role)}
+        case m.NewServiceAccount() | m.AnnotationEdit() | m.AssociationEdit():
+            return {change.path}
+    return set()
+
+
+def serves_associations(evidence: Evidence, change: m.Change) -> bool:
+    """Whether every association depends on it, as on the agent and on the nodes' right to call EKS Auth."""
+    if isinstance(change, m.InlinePolicyEdit) and change.principal in node_roles(evidence):
+        differing = dropped(change.after, change.before) + dropped(change.before, change.after)
+        return any(action.startswith("eks-auth:") for each in differing for action in texts(each.get("Action")))
+    return isinstance(change, m.AgentAddon)
+
+
+def _added_to(evidence: Evidence, change: m.Change) -> bool:
+    """Whether the policy now holds more than the change left, which writing the old one back would take out."""
+    if not isinstance(change, m.PolicyEdit):
+        return False
+    if (role := evidence.snapshot.principals.get(principal_key(change.owner))) is None:
+        return False
+    now = policy_of(change, role)
+    denies = (each for each in statements(now) if each.get("Effect") == "Deny")
+    return bool(dropped(now, change.after)) or any(each not in statements(change.after) for each in denies)
 
 
 def _trusted(trust: dict[str, object] | None) -> set[str]:
@@ -180,34 +251,24 @@ def _shared_roles(evidence: Evidence, changes: Sequence[m.Change], subjects: Seq
     """Name each role that gains rights, with its users that the fix isn't for."""
     grants = (c for c in changes if isinstance(c, m.InlinePolicyEdit | m.Attachment) and removes(c.reverse()))
     for role in dict.fromkeys(grant.owner for grant in grants):
-        users = {user.subject for user in users_of_role(evidence, role)}
-        users |= {route.subject for route in routes_with(evidence, role)}
-        if others := sorted(users - {*subjects}):
+        holders = {user.subject for user in users_of_role(evidence, role)}
+        holders |= {route.subject for route in routes_with(evidence, role)}
+        if others := sorted(holders - {*subjects}):
             yield say("shared-role", role=role, others=others)
 
 
 def _lost_with_node_role(before: Evidence, after: Evidence, workload: Workload) -> Iterator[str]:
     """Name the rights that a workload has from its node's role, where it gets a role that lacks them."""
-    had = {each.role for each in _credentials(before, workload) if each.source == "node-role"}
+    had = {c.credentials.role for c in current_identities(before, workload) if c.credentials.source == "node-role"}
     if not had:
         return
-    has = {each.role for each in _credentials(after, same_workload(after, workload))}
+    has = {each.credentials.role for each in current_identities(after, same_workload(after, workload))}
     policies = [policy for role in filter(None, has) for policy in identity_policies(after, role)]
-
-    def is_kept(right: NodeRight) -> bool:
-        if right.statement is None:
-            return any(policy.arn == right.policy for policy in policies)
-        return any(not dropped({"Statement": right.statement}, policy.document) for policy in policies)
-
     for role in sorted(filter(None, had - has)):
         rights = application_rights(after, role)
-        lost = [str(right) for right in rights or () if right.optional and not is_kept(right)]
+        lost = [str(right) for right in rights or () if right.optional and not right.is_in(policies)]
         if lost or rights is None:
             yield say("leaves-node-role", workload=workload, role=role, lost=lost)
-
-
-def _credentials(evidence: Evidence, workload: Workload) -> list[Credentials]:
-    return [c.credentials for c in running_identities(evidence, workload) or next_identities(evidence, workload)]
 
 
 class NodeRight(NamedTuple):
@@ -227,6 +288,11 @@ class NodeRight(NamedTuple):
     def optional(self) -> bool:
         """Whether it may be left out. A Deny always comes along, or a new role could do more than the old."""
         return self.statement is None or self.statement.get("Effect") == "Allow"
+
+    def is_in(self, policies: Sequence[Policy]) -> bool:
+        if self.statement is None:
+            return any(policy.arn == self.policy for policy in policies)
+        return any(takes_in(held, self.statement) for policy in policies for held in statements(policy.document))
 
     @property
     def summary(self) -> str:

@@ -1,69 +1,23 @@
-"""What a change touches and removes, who manages that, and the order that makes changes safe, forward and back."""
+"""What makes changes safe, forward and back: their order, and the checks before whatever they remove."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar, get_args
 
 from msgspec.structs import replace
 
-from idkit.analysis.identity.environment import ROLE_ANNOTATION
+from idkit.analysis.evidence import Evidence
+from idkit.analysis.fixes.build import editable, target_of
+from idkit.analysis.identity.environment import AGENT_URI, ROLE, ROLE_ANNOTATION
+from idkit.analysis.identity.index import Account
+from idkit.analysis.identity.nodes import POD_ROLE, metadata_proxy, node_roles
+from idkit.analysis.identity.walk import provider_arn, subject_of
+from idkit.analysis.identity.workloads import find_workload, users_of
 from idkit.iam.arn import principal_key
 from idkit.iam.document import Statement, allows_in, conditions, principals, statements, texts
+from idkit.iam.wildcards import matches
 from idkit.model import changes as m
-from idkit.model.addons import eks_add_on
-from idkit.model.record import Document, Manager
-from idkit.model.snapshot import Snapshot
-
-
-def manager_of(change: m.Change, templates: Sequence[m.TemplateEdit], snapshot: Snapshot) -> Manager | None:
-    """Return who manages the changed object. A new one goes to the manager of what it belongs with."""
-    found = change.manager
-    if isinstance(change, m.AssociationEdit) and (addon := addon_for(change, snapshot)):
-        return _of_addon(snapshot, addon)
-    if isinstance(change, m.AssociationEdit) and change.before is None and change.after:
-        role = snapshot.principals.get(principal_key(change.after.role or ""))
-        found = role.manager if role else ""
-    elif isinstance(change, m.AnnotationEdit) and (
-        addon := _addon_of_account(snapshot, change.namespace, change.service_account)
-    ):
-        return _of_addon(snapshot, addon) if change.key == ROLE_ANNOTATION else Manager("eks-add-on", addon)
-    elif isinstance(change, m.NewServiceAccount | m.AnnotationEdit) and not found:
-        name = change.name if isinstance(change, m.NewServiceAccount) else change.service_account
-        edits = (edit for edit in templates if edit.target.namespace == change.namespace)
-        users = (e for e in edits for p in e.parts if isinstance(p, m.ServiceAccountNameEdit) and p.after == name)
-        found = next((edit.manager for edit in users), "")
-    return found if isinstance(found, Manager) else None
-
-
-def _of_addon(snapshot: Snapshot, name: str) -> Manager:
-    addon = snapshot.addons.get(name)
-    return addon.manager if addon and isinstance(addon.manager, Manager) else Manager("eks-add-on", name)
-
-
-def addon_of(snapshot: Snapshot, namespace: str, service_account: str) -> str:
-    """Return the EKS add-on that owns this service account's association, or that would own a new one."""
-    if association := snapshot.associations.get(f"{namespace}/{service_account}"):
-        path = association.owner.split("/")  # …:addon/CLUSTER/NAME/ID
-        return path[2] if len(path) > 2 else ""
-    return _addon_of_account(snapshot, namespace, service_account)
-
-
-def _addon_of_account(snapshot: Snapshot, namespace: str, name: str) -> str:
-    """Return the EKS add-on of a service account, which may carry Helm's labels, or none."""
-    account = snapshot.service_accounts.get(f"{namespace}/{name}")
-    if account is None:
-        return ""
-    manager, role = account.manager, account.annotations.get(ROLE_ANNOTATION)
-    names = [eks_add_on(name)]
-    if isinstance(manager, Manager) and manager.kind == "eks-add-on":
-        names += [manager.name, *(addon.name for addon in snapshot.addons.values() if addon.role == role)]
-    return next((each for each in names if each in snapshot.addons), "")
-
-
-def addon_for(change: m.AssociationEdit, snapshot: Snapshot) -> str:
-    """Return the add-on whose list takes the association. One with more settings than a role stays outside it."""
-    plain = all(state.is_plain for state in (change.before, change.after) if state)
-    return addon_of(snapshot, change.namespace, change.service_account) if plain else ""
-
+from idkit.model.kube import PodSpec
+from idkit.model.record import Document
 
 _NAMING = ("StringEquals", "StringLike", "ArnEquals", "ArnLike")  # more values let more in
 
@@ -84,7 +38,7 @@ def dropped(before: Document | None, after: Document | None) -> list[Statement]:
     """Return the Allows of `before`, one for each subject, that no statement of `after` plainly takes in."""
     kept = statements(after)
     changed = (old for old in allows_in(before) if old not in kept)
-    return [one for old in changed for one in by_subject(old) if not any(_takes_in(new, one) for new in kept)]
+    return [one for old in changed for one in by_subject(old) if not any(takes_in(new, one) for new in kept)]
 
 
 def by_subject(statement: Statement) -> list[Statement]:
@@ -112,7 +66,8 @@ def subjects(statement: Statement) -> list[str]:
     return ["*"]
 
 
-def _takes_in(new: Statement, old: Statement) -> bool:
+def takes_in(new: Statement, old: Statement) -> bool:
+    """Tell whether one statement plainly applies to every request that the other does."""
     had = {(operator, key): set(values) for operator, key, values in conditions(old)}
     resources = set(texts(new.get("Resource")))
     folders = tuple(each.removesuffix("*") for each in resources if each.endswith("/*"))
@@ -144,37 +99,13 @@ def subject(change: m.Change | m.TemplatePart) -> object:
             return type(change), change.target.key
         case m.TrustEdit():
             return m.TrustEdit, principal_key(change.role)
-        case m.AssociationEdit() | m.Guard():
-            return type(change), change.namespace, change.service_account
-        case m.RestoreTrust():
-            return m.RestoreTrust, principal_key(change.role), str(change.statement)
+        case m.Guard() | m.RestoreTrust():
+            return type(change), change.path
         case m.AccessPolicyEdit() | m.VariableEdit() | m.FlagEdit():
             return type(change), change.path, change.state.name
         case m.AwsAuthEdit():
             return change
     return type(change), *(getattr(change, name) for name in type(change).__match_args__)
-
-
-def objects_of(changes: Iterable[m.Change], snapshot: Snapshot) -> set[object]:
-    """Return a key for each object that the changes write to. A role's policies count as the role."""
-    found: set[object] = set()
-    for change in changes:
-        match change:
-            case m.TrustEdit(role=arn) | m.Attachment(role=arn) | m.InlinePolicyEdit(principal=arn):
-                found.add(principal_key(arn))
-            case m.AccessEntryEdit() | m.AccessPolicyEdit():
-                found.add((m.AccessEntryEdit, principal_key(change.principal)))
-            case m.AssociationEdit() if addon := addon_for(change, snapshot):
-                found |= {addon, (m.NewServiceAccount, change.path)}  # it keeps them all in one list
-            case m.AnnotationEdit() | m.AssociationEdit() | m.NewServiceAccount():
-                found.add((m.NewServiceAccount, change.path))
-            case m.TemplateEdit() | m.Restart():
-                found.add(change.target.key)
-            case m.AwsAuthEdit():
-                found.add(m.AwsAuthEdit)
-            case m.Edit() | m.Presence():
-                found.add(subject(change))
-    return found
 
 
 def merged(changes: Iterable[C]) -> list[C]:
@@ -229,3 +160,142 @@ def _is_idle(change: m.Change, rolled: set[str]) -> bool:
     if isinstance(change, m.Edit):
         return change.before == change.after and not isinstance(change, m.AccessEntryEdit)
     return isinstance(change, m.Wait) or (isinstance(change, m.Restart) and change.target.key in rolled)
+
+
+_SUBJECT = "system:serviceaccount:"
+
+
+def guarded(stages: Sequence[m.Stage], evidence: Evidence) -> list[m.Stage]:
+    """Return the stages, each led by the checks for what it removes."""
+    links = (change for change in m.changes_in(stages) if isinstance(change, m.LinkEdit))
+    reassigned = {(link.namespace, link.service_account) for link in links if _assigns(link) and link.after}
+    found = []
+    for stage in stages:
+        guards = {(g.path, g.old_role): g for change in stage.changes for g in _guards(evidence, change, reassigned)}
+        found.append(m.Stage(stage.title, (*guards.values(), *stage.changes)))
+    return found
+
+
+def unfounded(stages: Sequence[m.Stage], evidence: Evidence) -> list[str]:
+    """Return the service accounts that would lose their role, with nothing that was read to take its place."""
+    guards = (change for change in m.changes_in(guarded(stages, evidence)) if isinstance(change, m.Guard))
+    alone = (guard for guard in guards if not guard.association and not guard.spared)
+    held = ((guard, _annotation(evidence, (guard.namespace, guard.service_account))) for guard in alone)
+    return [g.path for g, role in held if role and g.old_role in ("", role)]
+
+
+def _assigns(link: m.LinkEdit) -> bool:
+    return isinstance(link, m.AssociationEdit) or link.key == ROLE_ANNOTATION
+
+
+def _guards(evidence: Evidence, change: m.Change, reassigned: set[Account]) -> Iterator[m.Guard]:
+    match change:
+        case m.AnnotationEdit(after=None) if _assigns(change):
+            if (account := (change.namespace, change.service_account)) not in reassigned:
+                yield _moved(evidence, account) or m.Guard(*account, "irsa")
+        case m.TemplateEdit(target=target) if any(_drops_kube2iam(part) for part in change.parts):
+            workload = find_workload(evidence, target.namespace, target.kind, target.name)
+            if workload and (account := (workload.namespace, workload.service_account)) not in reassigned:
+                yield from filter(None, [_moved(evidence, account)])
+        case m.TrustEdit():
+            kept = tuple(subject for statement in statements(change.after) for subject in subjects(statement))
+            gone = (subject for statement in dropped(change.before, change.after) for subject in subjects(statement))
+            for account in filter(None, (_account_of(subject) for subject in gone if subject not in kept)):
+                wild = bool({"*", "?"} & set("".join(account)))
+                moved = None if wild or account in reassigned else _moved(evidence, account)
+                yield moved or m.Guard(*account, "irsa", change.role, kept if wild else ())
+
+
+def _drops_kube2iam(part: m.TemplatePart) -> bool:
+    return isinstance(part, m.PodAnnotationEdit) and part.key == POD_ROLE and part.after is None
+
+
+def _account_of(pattern: str) -> Account | None:
+    """Return the service accounts that a subject names, or None where it can name none."""
+    if not pattern.startswith(_SUBJECT):
+        return ("*", "*") if pattern.endswith("*") and _SUBJECT.startswith(pattern[:-1]) else None
+    namespace, colon, name = pattern.removeprefix(_SUBJECT).partition(":")
+    return (namespace, name) if colon else (namespace, "*") if namespace.endswith("*") else None
+
+
+def _moved(evidence: Evidence, account: Account) -> m.Guard | None:
+    association = evidence.snapshot.associations.get("/".join(account))
+    if association is None or association.role is None:
+        return None
+    # A Job's pods may well have ended when the script runs.
+    running = any(workload.pods and target_of(workload).rolls for workload in users_of(evidence, *account))
+    return m.Guard(*account, "irsa", association=association, running=running)
+
+
+def _annotation(evidence: Evidence, account: Account) -> str:
+    found = evidence.snapshot.service_accounts.get("/".join(account))
+    return found.annotations.get(ROLE_ANNOTATION, "") if found else ""
+
+
+def undoing(stages: Sequence[m.Stage], evidence: Evidence) -> list[m.Stage]:
+    """Return the reverse. The old setup is back before the new goes, and no role is touched while a pod holds it."""
+    changes = merged(m.changes_in(stages))
+    new = [c for c in changes if isinstance(c, m.AssociationEdit) and c.before is None and c.after]
+    own = {(c.namespace, c.service_account) for c in changes if isinstance(c, m.AnnotationEdit) and _assigns(c)}
+    old = [step for c in new if (c.namespace, c.service_account) not in own for step in _old_setup(evidence, c)]
+    found = [m.Stage("Put the old setup back, where a clean-up has removed it", tuple(merged(old)))] if old else []
+    waiting: list[m.Change] = []
+    for stage in rolled_back(stages):
+        steps: list[m.Change] = []
+        for change in stage.changes:
+            if isinstance(change, m.LinkEdit):
+                waiting += _let_go(evidence, change)
+            elif removes(change) and not isinstance(change, m.TemplateEdit):
+                steps, waiting = steps + waiting, []
+            steps.append(change)
+        found.append(m.Stage(stage.title, tuple(steps)))
+    return found
+
+
+def _old_setup(evidence: Evidence, change: m.AssociationEdit) -> Iterator[m.Change]:
+    account = change.namespace, change.service_account
+    if role := _annotation(evidence, account):
+        provider = evidence.snapshot.providers.get(provider_arn(evidence, role))
+        if provider and provider.audiences:
+            yield m.ProviderEdit(provider.arn, before=provider.audiences, after=provider.audiences)
+        own = subject_of(*account)
+        yield from (step for step in _trust_of(evidence, role) if subjects(step.statement) == [own])
+        yield m.AnnotationEdit(*account, ROLE_ANNOTATION, before=None, after=role)
+    for workload in users_of(evidence, *account):
+        if editable(workload) and workload.template and (named := workload.template.annotations.get(POD_ROLE)):
+            nodes = [[("AWS", arn)] for arn in node_roles(evidence)]
+            role = (proxy.arn(named) if (proxy := metadata_proxy(evidence)) else None) or ""
+            yield from (step for step in _trust_of(evidence, role) if principals(step.statement) in nodes)
+            # Pods that fail on Pod Identity never finish a rollout, so this one isn't waited for.
+            target = replace(target_of(workload), rolls=False)
+            yield m.TemplateEdit(target, (m.PodAnnotationEdit(POD_ROLE, before=None, after=named),))
+
+
+def _trust_of(evidence: Evidence, arn: str) -> list[m.RestoreTrust]:
+    role = evidence.snapshot.principals.get(principal_key(arn))
+    if role is None or role.trust is None:
+        return []
+    allows = allows_in(role.trust)
+    return [m.RestoreTrust(role.arn, one, role.trust) for statement in allows for one in by_subject(statement)]
+
+
+def _let_go(evidence: Evidence, change: m.LinkEdit) -> list[m.Guard]:
+    """Return the check that the pods have let go of what this step takes from them. Variables set by hand stay."""
+    account = change.namespace, change.service_account
+    users = users_of(evidence, *account)
+    templates = [workload.template.spec for workload in users if workload.template]
+    if isinstance(change, m.AnnotationEdit):
+        due = _assigns(change) and not any(_sets(spec, ROLE) for spec in templates)
+        return [m.Guard(*account, "irsa", change.before)] if due and change.before else []
+    if change.after or any(_sets(spec, AGENT_URI) for spec in templates):
+        return []
+    pods = [pod for workload in users for pod in workload.pods]
+    worked = all(pod.ready and (_sets(pod.spec, ROLE) or _sets(pod.spec, AGENT_URI)) for pod in pods)
+    role = _annotation(evidence, account)
+    trusted = (pattern for step in _trust_of(evidence, role) for pattern in subjects(step.statement))
+    worked = worked and any(matches(pattern, subject_of(*account)) for pattern in trusted)
+    return [m.Guard(*account, "pod-identity", annotation=role if worked else "")]
+
+
+def _sets(spec: PodSpec, variable: str) -> bool:
+    return any(env.name == variable for container in spec.containers for env in container.env)

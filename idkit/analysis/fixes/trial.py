@@ -13,10 +13,10 @@ from msgspec.structs import replace
 
 from idkit.analysis.controllers import object_routes, routes_with
 from idkit.analysis.evidence import Evidence, cached
-from idkit.analysis.fixes.apply import apply
+from idkit.analysis.fixes.apply import apply, objects_of
 from idkit.analysis.fixes.build import in_own_policy
 from idkit.analysis.fixes.effects import Effects, admissions_of, cautions_of, effects_of, harm_of, touched
-from idkit.analysis.fixes.order import objects_of, ordered
+from idkit.analysis.fixes.order import ordered
 from idkit.analysis.fixes.words import describe
 from idkit.analysis.identity.nodes import IN_THE_WAY, daemons
 from idkit.analysis.identity.requests import Action

@@ -30,6 +30,7 @@ controller:
   - route.identity: Let it use its controller's own credentials, and plan again. Or leave this service account on IRSA.
     else: "Set it to use Pod Identity, plan again, and run the plan at once: in between, new pods get nothing through
       it. Or leave this service account on IRSA."
+old-image: ["The move of `{row.name}` is blocked: it {short.says}.", "{short.advice}"]
 old-sdk-seen:
   - "`{row.name}` last called with {used}, and Pod Identity needs {needed} or later."
   - Upgrade the image first.
@@ -61,6 +62,7 @@ stale-pod:
     row.association: doesn't use its association,
     else: doesn't get `{meant:name}`,
   - and has {holds}. The plan recreates it.
+new-enough: "{what} is new enough."
 agent-built-in: Auto Mode's nodes have the agent built in.
 installs-agent: The plan installs the agent.
 own-account: It gets its own service account, `{row.account}`.
@@ -83,7 +85,7 @@ carried-over:
     - {names: "rights: {names:listed:12}.", else: rights.}
 rights-used: Its settings name {names:listed}, so keep {labels:listed:12}.
 rights-unused: No setting calls for {labels:listed:12}. Unless its code does, give that to `--leave-out`.
-node-keeps-rights: The node's role keeps them, since others such as {others:listed} may lean on them too.
+node-keeps-rights: The node's role keeps them, since other pods may lean on them too.
 new-role-added: The plan adds the new role to {places:joined:8}, beside `{old:name}`.
 stays-moved: The rollback leaves it on Pod Identity, since its old setup isn't known to work.
 trust-unread: The trust policy of `{role}` isn't in the evidence, so it stays as it is.
@@ -93,7 +95,7 @@ wildcard-stays: A wildcard in the old trust covers other service accounts too, s
 # A row's caveats
 
 policies-unread: "Not read: {names:commas}. A role assumed by them will need `sts:TagSession`."
-role-tags: In the node's role, {policy.name} uses the role's tags. Tag the new role alike.
+role-tags: The node role's tags are tested by {names:commas}. Tag the new role alike.
 gives-up-role: Pod {pods:listed:3} gives up the rights of `{held:name}`.
 own-account-lacks: Its own service account lacks the RBAC rights and pull secrets of `{row.service_account}`.
 too-many-roles: Wildcards let it assume more than {most} roles, so the plan prepares only those that are named. For each
@@ -117,8 +119,7 @@ headline:
   clean_up: Old setup to remove for {with_steps} of {total} service accounts.
   counts:
     - "Service accounts for Pod Identity: {counts:commas}."
-    - left=1: "Left out: 1 workload with only a node's role. To move one, name it."
-      left: "Left out: {left:,} workloads with only a node's role. To move one, name it."
+    - everyone: Workloads with only a node's role are left out. To move one, name it.
   whole: No workload has a role of its own to move. To move one off its node's role, name it.
 kept-roles: The plan edits the trust of roles that exist. Where Terraform or CloudFormation manages one, its next run may
   take that edit back, and the pods' role with it. `--new-role` makes a new role beside each, and edits none.

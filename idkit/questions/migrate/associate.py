@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import msgspec
 from msgspec.structs import replace
@@ -20,25 +20,30 @@ from idkit.analysis.fixes.build import (
     role_arns_for,
     trust_pod_identity,
 )
-from idkit.analysis.fixes.order import merged
+from idkit.analysis.fixes.effects import NodeRight, application_rights
+from idkit.analysis.fixes.order import merged, takes_in
 from idkit.analysis.identity.environment import INJECTIONS
 from idkit.analysis.identity.nodes import AGENT, agent_installed
 from idkit.analysis.identity.requests import identity_policies
-from idkit.analysis.identity.walk import POD_SERVICE, pod_identity_hops
+from idkit.analysis.identity.walk import ASSUME, POD_SERVICE, node_caller, pod_identity_hops
 from idkit.analysis.identity.workloads import Workload, users_of
+from idkit.analysis.resources import calls_on, resources_of
 from idkit.analysis.rules.trust import deleted_ids
 from idkit.iam.arn import account_of, name_of, principal_key, without_path
-from idkit.iam.document import Statement, conditions, named_in, statements
+from idkit.iam.document import Statement, conditions, named_in, size, statements, texts
+from idkit.iam.statement import covers_action
 from idkit.model import changes as m
 from idkit.model.allowlist import BEFORE_MIGRATION
 from idkit.model.aws import Association, Principal
+from idkit.model.finding import Finding
 from idkit.model.snapshot import ReadKey, Records
-from idkit.questions.migrate.node_role import leave_node_role
-from idkit.questions.migrate.rows import Candidate, live_identities, meaning, served_identities
+from idkit.questions.migrate.rows import NOT_MOVABLE, Candidate, live_identities, served_identities, worded
 
 _Noted = m.VariableEdit | m.ServiceAccountNameEdit
 
 _MARK = "idkitMove"  # starts the Sid of a statement that the plan adds to somebody's policy
+CARRIED_OVER = "from-node-role"  # the inline policy of a new role
+_INLINE_QUOTA = 10240
 
 
 class PlanBuilder:
@@ -93,8 +98,8 @@ def is_marked(statement: Statement) -> bool:
 def admitted_by(evidence: Evidence, statement: Statement, namespace: str) -> list[str]:
     """Return the service accounts, if this is a trust statement as the plan writes it for that namespace."""
     accounts = [name for _, key, names in conditions(statement) if key.endswith("service-account") for name in names]
-    same = accounts and meaning(statement) == meaning(pod_identity_statement(evidence, namespace, accounts))
-    return accounts if same else []
+    planned = accounts and pod_identity_statement(evidence, namespace, accounts)
+    return accounts if planned and takes_in(planned, statement) and takes_in(statement, planned) else []
 
 
 def _role_for(evidence: Evidence, namespace: str, account: str, taken: Collection[str] = ()) -> str:
@@ -162,7 +167,7 @@ def first_changes(builder: PlanBuilder, row: Candidate) -> list[m.Change]:
         row.role = association.target_role or association.role or ""
     elif not row.own_role:
         _name_role(builder, row)
-        changes += _new_role(row, leave_node_role(row))
+        changes += _new_role(row, _leave_node_role(row))
     elif account_of(row.own_role) not in ("", row.evidence.account):
         _name_role(builder, row)
         row.note("target-role")
@@ -311,3 +316,89 @@ def _new_pods(row: Candidate, workload: Workload) -> list[m.Change]:
         if workload.kind == "Pod":
             row.note("bare-pod", workload=workload)
     return changes
+
+
+def rights_of(row: Candidate) -> list[NodeRight]:
+    """Return what a row that leaves its nodes' roles has from them."""
+    roles = [] if row.own_role or row.association else row.node_roles
+    who = row.workloads[0].subject if row.shares else row.name
+    return [right._replace(who=who) for role in roles for right in application_rights(row.evidence, role) or ()]
+
+
+def _is_named(right: NodeRight, text: str, row: Candidate) -> bool:
+    """Return whether the text names this right, as [NAMESPACE/NAME:][NODE_ROLE:]LABEL, and it may be left out."""
+    *scopes, label = text.split(":")
+    in_scope = all(scope == right.node_role or ("/" in scope and row.answers_to(scope)) for scope in scopes)
+    return right.optional and label == right.label and in_scope
+
+
+def kept_rights(row: Candidate) -> list[NodeRight]:
+    return [right for right in rights_of(row) if not any(_is_named(right, text, row) for text in row.leave_out)]
+
+
+def roles_left_out(row: Candidate) -> set[str]:
+    """Return the ARN patterns that only rights which the user left out let the row assume."""
+
+    def assumable(rights: list[NodeRight]) -> set[str]:
+        allows = (right.statement for right in rights if right.statement and right.optional)
+        return {
+            arn for each in allows if covers_action(each, ASSUME.lower()) for arn in texts(each.get("Resource", "*"))
+        }
+
+    return assumable(rights_of(row)) - assumable(kept_rights(row)) if row.leave_out else set()
+
+
+def check_leave_out(rows: Sequence[Candidate], leave_out: Collection[str]) -> Iterator[Finding]:
+    """Block the rows of a name that stands for different statements, and warn of one that stands for none."""
+    for text in leave_out:
+        rights = [(row, right) for row in rows for right in rights_of(row) if right.optional]
+        meant = [(row, right) for row, right in rights if _is_named(right, text, row)]
+        if rights and not meant:
+            yield worded("no-such-right", NOT_MOVABLE, text, names=[right.name for _, right in rights[:3]])
+        elif any(right.statement != meant[0][1].statement for _, right in meant):
+            names = list(dict.fromkeys(right.name for _, right in meant))
+            for row in dict.fromkeys(row for row, _ in meant):
+                row.block(row.obstacle("ambiguous-right", text=text, names=names))
+
+
+def _leave_node_role(row: Candidate) -> list[m.Change]:
+    """Return the changes that give the row's new role the application's rights."""
+    evidence, roles = row.evidence, row.node_roles
+    if not roles:
+        row.note("starts-empty")
+        return []
+    if unread := next((role for role in roles if application_rights(evidence, role) is None), None):
+        row.block_on(f"what `{row.name}` may do now", ReadKey("permissions", without_path(unread)))
+        return []
+    rights, kept, begun = rights_of(row), kept_rights(row), evidence.principal(row.role)
+    before = (begun.inline or {}).get(CARRIED_OVER) if begun else None
+    stays = before and kept == rights
+    names = [f"{right.node_role}:{right.label}" if len(roles) > 1 else right.label for right in kept]
+    row.note("carried-over", stays=stays, kept=len(kept), total=len(rights), names=names)
+    _note_what_is_used(row, rights)
+    row.note("node-keeps-rights")
+    for node in map(evidence.principal, roles):
+        if node and node.boundary:
+            row.warn("node-boundary", boundary=node.boundary)
+    changes: list[m.Change] = [m.Attachment(row.role, arn) for arn in dict.fromkeys(r.policy for r in kept if r.policy)]
+    own = {json.dumps(right.statement): right.statement for right in kept if right.statement}
+    after = document(*own.values()) if own else None
+    if after != before and not stays:
+        changes.insert(0, m.InlinePolicyEdit(row.role, CARRIED_OVER, before=before, after=after))
+    if after and size(after) > _INLINE_QUOTA:
+        row.warn("rights-too-large", quota=_INLINE_QUOTA)
+    return changes
+
+
+def _note_what_is_used(row: Candidate, rights: list[NodeRight]) -> None:
+    """Say which statements touch the resources that the row's settings name. Its code may need the others too."""
+    uses = [use for workload in row.workloads for use in resources_of(row.evidence, workload, True) if not use.doubt]
+    callers = [node_caller(row.evidence, role) for role in row.node_roles]
+    calls = ((use, call) for use in uses for caller in callers for call in calls_on(use, caller))
+    traces = ((use, s) for use, call in calls for layer in call.decision.layers for s in layer.statements)
+    touched = [(use.named.name, s) for use, s in traces if s.allows and s.applies is not False]
+    used = [r for r in rights if any(r.statement == s.statement or r.policy == s.policy.arn != "" for _, s in touched)]
+    if used:
+        row.note("rights-used", names=list(dict(touched)), labels=[right.label for right in used])
+        if others := [right.label for right in rights if right.optional and right not in used]:
+            row.note("rights-unused", labels=others)

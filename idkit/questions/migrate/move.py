@@ -1,22 +1,30 @@
 """The changes that move the rows, found by making the associations on a copy and fixing what then breaks."""
 
+import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from idkit.analysis.controllers import keda, routes_with
 from idkit.analysis.controllers.route import ControllerPath, setting_routes
-from idkit.analysis.evidence import Evidence
+from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.fixes.apply import apply
 from idkit.analysis.fixes.build import grant, target_of
-from idkit.analysis.fixes.effects import TRUST_QUOTA, same_workload
+from idkit.analysis.fixes.effects import TRUST_QUOTA, facts, same_workload
 from idkit.analysis.fixes.order import ordered, subject
 from idkit.analysis.fixes.trial import converge
 from idkit.analysis.identity.identities import main_identity, next_identities
 from idkit.analysis.identity.network import WAY_OUT
 from idkit.analysis.identity.reach import assumable_patterns, may_go_on, reachable, unlisted
-from idkit.analysis.identity.requests import Action, make_call, named_caller
-from idkit.analysis.identity.walk import ASSUME, TAG_SESSION, AssumeRole, CredentialPath, Hop, from_identity
+from idkit.analysis.identity.requests import Action, identity_policies, make_call, named_caller
+from idkit.analysis.identity.walk import (
+    ASSUME,
+    TAG_SESSION,
+    AssumeRole,
+    CredentialPath,
+    from_identity,
+)
 from idkit.analysis.identity.workloads import Workload
 from idkit.analysis.rules.hops import check_walk
 from idkit.analysis.rules.injection import HALF_SET, TOKEN_WRONG
@@ -24,16 +32,18 @@ from idkit.analysis.rules.network import NO_ROUTE, doubt_about_exchange
 from idkit.analysis.rules.pod_identity import PROXY_HIDES
 from idkit.analysis.rules.unread import unread
 from idkit.analysis.rules.workloads import about_container, check_workload
-from idkit.iam.arn import account_of, is_role_arn, name_of
-from idkit.iam.document import size
+from idkit.iam.arn import account_of, is_role_arn, name_of, parse_arn, principal_key
+from idkit.iam.document import size, statements, texts
 from idkit.iam.wildcards import matches
 from idkit.model import changes as m
 from idkit.model.finding import RULES, Finding, distinct
-from idkit.model.reads import LISTINGS
+from idkit.model.kube import rows_of
+from idkit.model.reads import LISTINGS, reading
+from idkit.model.record import grouped
 from idkit.model.snapshot import ReadKey
-from idkit.questions.migrate.associate import PlanBuilder, first_changes, with_journal
-from idkit.questions.migrate.node_role import roles_left_out
+from idkit.questions.migrate.associate import PlanBuilder, first_changes, kept_rights, roles_left_out, with_journal
 from idkit.questions.migrate.rows import TOO_LARGE, Candidate, say, served_identities, worded
+from idkit.questions.review.signs import access_reads
 
 MAX_UNNAMED = 50  # onward roles that only a wildcard leads to
 _LARGEST_TRUST = 8 * TRUST_QUOTA
@@ -91,14 +101,12 @@ def undeclared(start: CredentialPath) -> list[CredentialPath]:
 
 def _is_shown_by_policies(walk: CredentialPath) -> bool:
     """Return False for a walk that only an unread policy might allow, which is no reason to edit a role."""
-    return not any(map(_needs_unread_policy, walk.hops[walk.first_hops :]))
-
-
-def _needs_unread_policy(hop: Hop) -> bool:
-    obstacles = hop.decisions[ASSUME].obstacles if hop.decisions else ()
-    traces = [obstacle.trace for obstacle in obstacles if obstacle.trace.layer == "identity" and not obstacle.explicit]
-    allowing = (s for trace in traces for s in trace.statements if s.allows and s.applies is not False)
-    return any(trace.unread for trace in traces) and not any(allowing)
+    for decision in (hop.decisions[ASSUME] for hop in walk.hops[walk.first_hops :] if hop.decisions):
+        traces = [each.trace for each in decision.obstacles if each.trace.layer == "identity" and not each.explicit]
+        allowing = (s for trace in traces for s in trace.statements if s.allows and s.applies is not False)
+        if any(trace.unread for trace in traces) and not any(allowing):
+            return False
+    return True
 
 
 def _wildcards(evidence: Evidence, role: str) -> list[str]:
@@ -270,3 +278,73 @@ def _verifications(final: Evidence, row: Candidate, workloads: list[Workload]) -
         names = dict.fromkeys(identity.container.name for identity in served_identities(final, [workload]))
         if workload.pods and names:
             yield m.Verify(target_of(workload), tuple(names), "pod-identity", row.role)
+
+
+_ROLE_ARN = re.compile(r"arn:[\w*-]+:(?:iam|sts)::[\d*]+:(?:assumed-)?role/[\w+=,.@/*?-]+")
+_MAX_RESOURCES = 8
+
+
+def warn_of_new_arn(row: Candidate, read: bool) -> None:
+    """Add the caveats of a row whose role changes. With `read`, a live source reads the row's resources."""
+    if row.association or row.role == row.own_role or not row.old_roles:
+        return
+    evidence, resources = row.evidence, list(dict.fromkeys(_resources(row)))
+    # A node's role is in the cluster's access for the node's sake.
+    needs = [ReadKey("iam-roles", evidence.account), *(access_reads(evidence) if row.own_role else ())]
+    for need in (*needs, *(ReadKey("resource", arn) for arn in resources[:_MAX_RESOURCES] if read)):
+        evidence.request(need)
+    edited = {f"the trust policy of `{name_of(c.role)}`" for c in row.changes if isinstance(c, m.TrustEdit)}
+    for old in row.old_roles:
+        places = _policies_naming(evidence, old, row.role)
+        if row.own_role:
+            places += _in_cluster(evidence).get(principal_key(old), [])
+        if fixed := [place for place in places if place in edited]:
+            row.note("new-role-added", places=fixed, old=old)
+        if left := [place for place in places if place not in edited]:
+            row.warn("old-role-named", places=left, old=old)
+    known = evidence.snapshot.resources
+    if unread := [arn for arn in resources if arn not in known or known[arn].policy is None]:
+        row.warn("resources-unread", arns=unread)
+    if lacking := [reading(need).title for need in needs if not evidence.was_read(need)]:
+        row.warn("listings-unread", titles=lacking)
+    row.warn("new-arn")
+
+
+def _resources(row: Candidate) -> Iterator[str]:
+    """Yield the resources that the row's rights name and that can have a policy."""
+    if row.own_role:
+        rights = [s for policy in identity_policies(row.evidence, row.own_role) for s in statements(policy.document)]
+    else:
+        rights = [right.statement or {} for right in kept_rights(row)]
+    for text in (text for statement in rights for text in texts(statement.get("Resource"))):
+        if (arn := parse_arn(text)) and arn.service in facts().resource_policy_services:
+            yield text.partition("/")[0] if arn.service == "s3" and not arn.account else text
+
+
+def _policies_naming(evidence: Evidence, old: str, new: str) -> list[str]:
+    """Return the policies that name or match the old role, and not the new."""
+    exact, patterns = _policies_by_role(evidence)
+    wide = (p for each, places in patterns.items() if matches(each, old) and not matches(each, new) for p in places)
+    return list(dict.fromkeys([*exact.get(principal_key(old), ()), *wide]))
+
+
+@cached
+def _policies_by_role(evidence: Evidence) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    """Return the policies that name each role, by its key, and the same for each pattern."""
+    snapshot = evidence.snapshot
+    documents = [(f"the trust policy of `{name_of(role.arn)}`", role.trust) for role in snapshot.principals.values()]
+    documents += ((f"the policy of `{arn}`", resource.policy) for arn, resource in snapshot.resources.items())
+    levels = (level for found in snapshot.guardrails.values() for level in (*(found.scps or ()), *(found.rcps or ())))
+    documents += ((f"the organization's policy `{p.name}`", p.document) for level in levels for p in level)
+    named = [(arn, place) for place, policy in documents for arn in _ROLE_ARN.findall(json.dumps(policy))]
+    # The key leaves out a session's name, which may be a wildcard where the role's is none.
+    patterns = grouped((arn, place) for arn, place in named if {"*", "?"} & set(principal_key(arn)))
+    return grouped((principal_key(arn), place) for arn, place in named), patterns
+
+
+@cached
+def _in_cluster(evidence: Evidence) -> dict[str, list[str]]:
+    found = {principal_key(arn): ["an access entry"] for arn in evidence.snapshot.access_entries}
+    for mapping in rows_of(evidence.snapshot.aws_auth):
+        found.setdefault(principal_key(mapping.arn), []).append("a row of `aws-auth`")
+    return found

@@ -12,7 +12,6 @@ from idkit.analysis.fixes.effects import TRUST_QUOTA, oversized
 from idkit.analysis.fixes.order import ordered
 from idkit.analysis.fixes.trial import simulated
 from idkit.analysis.identity.nodes import SYSTEM
-from idkit.analysis.identity.who import calling_identity
 from idkit.analysis.identity.workloads import Workload
 from idkit.analysis.rules.unread import unread
 from idkit.exceptions import IdkitError
@@ -23,9 +22,9 @@ from idkit.questions.answers.model import Answer, Question
 from idkit.questions.answers.partial import covered, only_what_was_shared
 from idkit.questions.check import workloads_of_namespace
 from idkit.questions.explain.recorded import want_records_of
+from idkit.questions.migrate.associate import check_leave_out
 from idkit.questions.migrate.clean_up import clean_up, withheld
-from idkit.questions.migrate.move import move
-from idkit.questions.migrate.node_role import check_leave_out, warn_of_new_arn
+from idkit.questions.migrate.move import move, warn_of_new_arn
 from idkit.questions.migrate.rollback import Earlier, earlier_work
 from idkit.questions.migrate.rows import TOO_LARGE, Candidate, Status, assess, rows_for, say, worded, worth_moving
 
@@ -70,7 +69,7 @@ def _move_plan(evidence: Evidence, rows: list[Candidate], findings: list[Finding
     for number, row in enumerate(moving):
         warn_of_new_arn(row, read=number < _MAX_READ)
     prepared = ordered(change for change in made if isinstance(change, _PREPARATION))
-    findings += [*(finding for row in rows for finding in row.findings), *_too_large(list(moving), prepared)]
+    findings += [*(finding for row in rows for finding in row.findings), *_too_large(prepared)]
     stages = _stages(prepared, moving)
     earlier = earlier_work(evidence, rows)
     whole = _whole(earlier, prepared, moving) or stages
@@ -116,20 +115,10 @@ def _pods(row: Candidate) -> int:
     return sum(len(workload.pods) for workload in row.workloads)
 
 
-def _too_large(rows: list[Candidate], changes: Changes) -> Iterator[Finding]:
+def _too_large(changes: Changes) -> Iterator[Finding]:
     for role, size in oversized(changes):
         sizes = "Characters", f"at most {TRUST_QUOTA}", str(size)
-        yield (finding := worded("too-large", TOO_LARGE, role, sizes, role=role, size=size, quota=TRUST_QUOTA))
-        for row in rows:
-            if any(isinstance(change, m.TrustEdit) and change.role == role for change in row.changes):
-                row.reasons.append(finding.message)
-
-
-def _on_node_role(evidence: Evidence, namespace: str, plan: Plan) -> int:
-    """Count the applications that the plan leaves on their node's role, since nothing shows that they call AWS."""
-    planned = {workload.key for row in plan.rows for workload in row.workloads}
-    rest = (w for w in workloads_of_namespace(evidence, namespace) if w.key not in planned and w.namespace != SYSTEM)
-    return sum(calling_identity(evidence, workload).credentials.source == "node-role" for workload in rest)
+        yield worded("too-large", TOO_LARGE, role, sizes, role=role, size=size, quota=TRUST_QUOTA)
 
 
 @dataclass(kw_only=True)
@@ -162,9 +151,8 @@ class Migrate(Question[Planned], frozen=True):
                 findings.append(unread(evidence, "pods", "what there is to move", [pods]))
         statuses = Counter(row.status for row in plan.rows)
         counts = [f"{statuses[status]} {status}" for status in get_args(Status) if status in statuses]
-        left = counts and not self.who and _on_node_role(evidence, self.namespace, plan)
         rows = {"total": len(plan.rows), "with_steps": sum(bool(row.changes) for row in plan.rows), "counts": counts}
-        sentence = say("headline", **rows, clean_up=self.clean_up, whole=not cut, left=left)
+        sentence = say("headline", **rows, clean_up=self.clean_up, whole=not cut, everyone=not self.who)
         sentence += "" if self.who else only_what_was_shared(evidence)
         return Planned(findings, sentence, sentence if plan.rows else "", planned=plan.changes, plan=plan)
 

@@ -19,9 +19,16 @@ from idkit.model import changes as m
 from idkit.model.allowlist import BEFORE_MIGRATION
 from idkit.model.aws import Principal
 from idkit.model.snapshot import ReadKey
-from idkit.questions.migrate.associate import admitted_by, begun_role, is_begun, is_marked, journal, policies_like
+from idkit.questions.migrate.associate import (
+    CARRIED_OVER,
+    admitted_by,
+    begun_role,
+    is_begun,
+    is_marked,
+    journal,
+    policies_like,
+)
 from idkit.questions.migrate.move import onward_walks, undeclared
-from idkit.questions.migrate.node_role import CARRIED_OVER
 from idkit.questions.migrate.rows import Candidate, served_identities
 
 

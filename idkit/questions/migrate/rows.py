@@ -6,14 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from idkit.analysis.controllers.installed import (
-    Installed,
-    how_to_know,
-    note_unknown_sdk,
-    recognise,
-    sdks_of,
-    shown_able,
-)
+from idkit.analysis.controllers.installed import Installed, how_to_know, note_unknown_sdk, recognise, shown_able
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.fixes.effects import facts, same_workload
 from idkit.analysis.identity.identities import ContainerContext, next_identities, running_identities
@@ -29,7 +22,7 @@ from idkit.analysis.rules.pod_identity import unsupported
 from idkit.analysis.rules.unread import EVIDENCE_MISSING, unread
 from idkit.analysis.rules.workloads import check_workload
 from idkit.exceptions import IdkitError
-from idkit.iam.document import Statement, conditions, principals, statements, texts
+from idkit.iam.document import conditions, statements
 from idkit.iam.request import AssumeRole
 from idkit.model.addons import sdk_in
 from idkit.model.aws import Association, TrailEvent
@@ -37,7 +30,6 @@ from idkit.model.changes import Change
 from idkit.model.finding import RULES, Finding, Rule
 from idkit.model.record import grouped
 from idkit.model.snapshot import ReadKey
-from idkit.model.text import listed
 from idkit.model.wording import Phrases, fill
 from idkit.questions.explain.recorded import recorded_against
 
@@ -185,13 +177,6 @@ def refuse_strangers(rows: Iterable[Candidate], names: Iterable[str], verb: str)
         raise IdkitError(f"The plan has no row {stranger} to {verb}. Rows are named NAMESPACE/SERVICE_ACCOUNT.")
 
 
-def meaning(statement: Statement) -> object:
-    """Return the statement in a form that compares equal however IAM orders its lists."""
-    lists = [sorted(texts(statement.get(key))) for key in ("Effect", "Action", "NotAction", "Resource", "NotResource")]
-    tests = sorted((operator, key, sorted(values)) for operator, key, values in conditions(statement))
-    return lists, principals(statement), tests
-
-
 def worth_moving(evidence: Evidence, workload: Workload) -> bool:
     identity = calling_identity(evidence, workload)
     if identity.credentials.source == "static-keys":
@@ -251,15 +236,17 @@ def assess(row: Candidate, read_trail: bool, for_clean_up: bool) -> None:
         row.block(replace(finding, changes=(), advice="Leave it on IRSA, or move it to Linux EC2 nodes first."))
     elif row.source == "pod-identity":
         _assess_moved(row, for_clean_up)
-    elif finding := _old_image(row, add_ons) or _first_obstacle(row) or _lost_condition(row):
+    elif finding := next(_obstacles(row, add_ons), None):
         row.block(finding)
     else:
         _note_stale_pods(row)
         if row.source in ("irsa", "kube2iam") and from_identity(row.identity).works is False:
             row.note("no-way-in-now")
-        policies = identity_policies(row.evidence, row.own_role) if row.own_role else ()
-        if names := [policy.name for policy in policies if policy.document is None]:
+        policies = [policy for role in row.old_roles for policy in identity_policies(row.evidence, role)]
+        if row.own_role and (names := [policy.name for policy in policies if policy.document is None]):
             row.warn("policies-unread", names=names)
+        if not row.own_role and (names := [p.name for p in policies if "aws:principaltag/" in str(p.document).lower()]):
+            row.warn("role-tags", names=names)
         _check_sdk(row, add_ons)
         apt = (f for f in add_ons if not f.add_on.account_name_changes or _REVISION.search(f.identity.service_account))
         row.caveats += dict.fromkeys(filter(None, (found.add_on.migration_caveat for found in apt)))
@@ -290,42 +277,33 @@ def _assess_moved(row: Candidate, for_clean_up: bool) -> None:
         row.note("roll-back")
 
 
-def _old_image(row: Candidate, add_ons: list[Installed]) -> Finding | None:
+def _obstacles(row: Candidate, add_ons: list[Installed]) -> Iterator[Finding]:
+    """Yield what keeps the row from moving, the surest first. Each may rest on there being no earlier one."""
+    evidence, identities, credentials = row.evidence, row.served, row.identity.credentials
     for old in add_ons:
         if short := old.shortfall("pod-identity"):
             versions = [("Version", short.first, str(old.version))] if short.first else []
-            message = f"The move of `{row.name}` is blocked: it {short.says}."
-            return SDK_TOO_OLD(row.name, message, *versions, advice=short.advice)
-    found = filter(None, (check_image(identity, "pod-identity", row.name) for identity in row.served))
-    return next((finding for finding in found if finding.severity == "error"), None)
-
-
-def _first_obstacle(row: Candidate) -> Finding | None:
-    evidence, identities, credentials = row.evidence, row.served, row.identity.credentials
+            yield row.obstacle("old-image", SDK_TOO_OLD, *versions, short=short)
+    images = (check_image(identity, "pod-identity", row.name) for identity in identities)
+    yield from (finding for finding in images if finding and finding.severity == "error")
     if keyed := next((identity for identity in identities if identity.credentials.source == "static-keys"), None):
-        return next(check_injection(keyed), None) or row.obstacle("static-keys")
+        yield next(check_injection(keyed), None) or row.obstacle("static-keys")
     if not identities:
-        return row.obstacle("skipped")
+        yield row.obstacle("skipped")
     needs = [*row.identity.assignment.needs, *([] if evidence.cluster_arn else [ReadKey("cluster")])]
     needs += () if row.own_role else credentials.needs
     needs += () if evidence.request_and_check(pods := ReadKey("pods", row.namespace)) else [pods]
     if needs or (not row.own_role and credentials.source in ("unknown", "irsa")):
         why = f": {credentials.why}" if credentials.why and not needs else ""
-        return unread(evidence, row.name, f"where `{row.name}` stands{why}", needs)
+        yield unread(evidence, row.name, f"where `{row.name}` stands{why}", needs)
     held = (identity.credentials for identity in identities)
-    roles = sorted({each.role for each in held if each.role and each.source in ("irsa", "kube2iam")})
-    return row.obstacle("several-roles", roles=roles) if len(roles) > 1 else None
-
-
-def _lost_condition(row: Candidate) -> Finding | None:
+    if len(roles := {each.role for each in held if each.role and each.source in ("irsa", "kube2iam")}) > 1:
+        yield row.obstacle("several-roles", roles=sorted(roles))
     for role in row.old_roles:
-        for policy in identity_policies(row.evidence, role):
-            keys = [key for statement in statements(policy.document) for _, key, _ in conditions(statement)]
-            if key := next((key for key in keys if key.lower().startswith(facts().lost_condition_keys)), None):
-                return row.obstacle("lost-condition", role=role, policy=policy, key=key)
-            if not row.own_role and "aws:principaltag/" in str(policy.document).lower():
-                row.warn("role-tags", policy=policy)
-    return None
+        for policy in identity_policies(evidence, role):
+            keys = (key for statement in statements(policy.document) for _, key, _ in conditions(statement))
+            lost = (key for key in keys if key.lower().startswith(facts().lost_condition_keys))
+            yield from (row.obstacle("lost-condition", role=role, policy=policy, key=key) for key in lost)
 
 
 def _note_stale_pods(row: Candidate) -> None:
@@ -362,16 +340,16 @@ def _check_sdk(row: Candidate, add_ons: list[Installed]) -> None:
         if part.pod_identity and (needed := version.short_of(part.pod_identity)):
             row.block(row.obstacle("old-sdk-seen", SDK_TOO_OLD, ("SDK", needed, used), used=used, needed=needed))
         else:
-            row.reasons.append(f"It last called with {used}, which is new enough.")
+            row.note("new-enough", what=f"{used}, which it last called with,")
     elif known := _new_enough(add_ons, callers):
-        row.reasons.append(f"{known.add_on.name} {known.version} is new enough.")
+        row.note("new-enough", what=f"{known.add_on.name} {known.version}")
     elif unknown := [identity for identity in callers if is_sdk_unknown(identity, "pod-identity")]:
         row.caveats.append(SDK_UNKNOWN)
         row.reasons += dict.fromkeys(map(how_to_know, unknown))
         for identity in unknown:
             note_unknown_sdk(identity, "pod-identity")
-    elif able := [str(sdk) for each in callers if shown_able(each, "pod-identity") for sdk in sdks_of(each)]:
-        row.reasons.append(f"Its image has {listed(list(dict.fromkeys(able)))}, which is new enough.")
+    elif all(shown_able(each, "pod-identity") for each in callers):
+        row.note("new-enough", what="The SDK in its image")
 
 
 def _new_enough(add_ons: list[Installed], callers: list[ContainerContext]) -> Installed | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from idkit.analysis.fixes.order import addon_for, addon_of
+from idkit.analysis.fixes.apply import addon_for, addon_of
 from idkit.analysis.identity.network import ranges_of
 from idkit.iam.arn import name_of, parse_arn, partition_of, principal_kind
 from idkit.model import aws

@@ -9,8 +9,8 @@ from itertools import chain
 
 from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.build import restart_users
-from idkit.analysis.fixes.guards import guarded, kept, own_accounts, undoing, unfounded
-from idkit.analysis.fixes.order import ordered, removes, rolled_back, subject
+from idkit.analysis.fixes.effects import kept, own_accounts
+from idkit.analysis.fixes.order import guarded, ordered, removes, rolled_back, subject, undoing, unfounded
 from idkit.analysis.fixes.trial import Trial, is_denial
 from idkit.analysis.fixes.words import describe, ownership_notes, say
 from idkit.model.changes import AssociationEdit, Change, Guard, LinkEdit, Restart, Stage, Verify, Wait, changes_in

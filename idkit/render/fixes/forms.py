@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from idkit.analysis.evidence import Evidence
-from idkit.analysis.fixes.guards import serves_associations, users
+from idkit.analysis.fixes.effects import serves_associations, users
 from idkit.analysis.fixes.order import merged, removes, subject
 from idkit.analysis.fixes.words import SOURCES, describe, ownership_notes, part_of, thing
 from idkit.analysis.identity.walk import POD_SERVICE, subject_of

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from idkit.analysis.evidence import Evidence
-from idkit.analysis.fixes.order import manager_of, merged
+from idkit.analysis.fixes.apply import addon_for, addon_of_account
+from idkit.analysis.fixes.order import merged
 from idkit.analysis.fixes.words import thing
 from idkit.analysis.identity.environment import ROLE_ANNOTATION
+from idkit.iam.arn import principal_key
 from idkit.model import changes as m
 from idkit.model.addons import chart_values, other_value
 from idkit.model.record import Chart, Managed, Manager, grouped
@@ -40,7 +42,7 @@ class OwnerForm(NamedTuple):
 
 def owners(changes: Sequence[m.Change], evidence: Evidence) -> list[OwnerForm]:
     edits = [change for change in changes if isinstance(change, m.TemplateEdit)]
-    managed = ((manager, c) for c in merged(changes) if (manager := manager_of(c, edits, evidence.snapshot)))
+    managed = ((manager, c) for c in merged(changes) if (manager := _manager_of(c, edits, evidence.snapshot)))
     # Not all objects of a release carry the chart's label.
     groups = grouped((replace(manager, chart=None), (manager, change)) for manager, change in managed)
     found = (_owner(group, evidence) for group in groups.values())
@@ -51,6 +53,29 @@ def owners(changes: Sequence[m.Change], evidence: Evidence) -> list[OwnerForm]:
     if restarts and any(links) and spoken[-1].manager != "eks-add-on":
         spoken[-1].forms.append(Form(advice("restart"), restarts, "bash"))
     return spoken
+
+
+def _manager_of(change: m.Change, templates: Sequence[m.TemplateEdit], snapshot: Snapshot) -> Manager | None:
+    """Return who manages the changed object. A new one goes to the manager of what it belongs with."""
+    found = change.manager
+    match change:
+        case m.AssociationEdit() if addon := addon_for(change, snapshot):
+            return _of_addon(snapshot, addon)
+        case m.AssociationEdit(before=None):
+            role = snapshot.principals.get(principal_key(change.state.role or ""))
+            found = role.manager if role else ""
+        case m.AnnotationEdit(namespace, name) if addon := addon_of_account(snapshot, namespace, name):
+            return _of_addon(snapshot, addon) if change.key == ROLE_ANNOTATION else Manager("eks-add-on", addon)
+        case m.NewServiceAccount(namespace, name) | m.AnnotationEdit(namespace, name) if not found:
+            edits = (edit for edit in templates if edit.target.namespace == namespace)
+            users = (e for e in edits for p in e.parts if isinstance(p, m.ServiceAccountNameEdit) and p.after == name)
+            found = next((edit.manager for edit in users), "")
+    return found if isinstance(found, Manager) else None
+
+
+def _of_addon(snapshot: Snapshot, name: str) -> Manager:
+    addon = snapshot.addons.get(name)
+    return addon.manager if addon and isinstance(addon.manager, Manager) else Manager("eks-add-on", name)
 
 
 def _owner(group: list[tuple[Manager, m.Change]], evidence: Evidence) -> OwnerForm:

@@ -4,8 +4,8 @@ import pytest
 
 from idkit.iam.document import statements
 from tests.support.inside import trial_of
-from tests.support.policies import allow
-from tests.worlds import HOME, READ, irsa, opened, plain, raised, world_after
+from tests.support.policies import allow, trusts
+from tests.worlds import HOME, READ, arn, irsa, opened, plain, raised, world_after
 
 BUCKET = "arn:aws:s3:::uploads"
 
@@ -79,3 +79,23 @@ def test_leaving_the_node_role_names_the_rights_that_are_lost(rights):
     assert len(fix.warnings) == bool(rights)
     assert all(right in fix.warnings[0] for right in rights)
     assert "eks-auth" not in "".join(fix.warnings)
+
+
+@pytest.mark.parametrize(
+    ("action", "resource", "rule"),
+    [
+        ("iam:PutRolePolicy", arn("orders"), "privilege-escalation"),
+        ("sts:AssumeRole", arn("boss"), "role-is-admin"),
+        ("s3:PutObject", f"{BUCKET}/a", None),
+    ],
+)
+def test_a_grant_has_a_caution_just_where_the_audit_would_then_find_something(action, resource, rule):
+    world = world_after(irsa(READ))
+    world.aws.role("boss", trusts(f"arn:aws:iam::{HOME}:root"), allow("*"))
+    cluster = opened(world)
+    (fix,) = cluster.can("shop/orders", action, resource).fixes
+    assert [line.split()[2] for line in fix.short.splitlines() if line.startswith("aws ")] == ["put-role-policy"]
+    found = cluster.after(fix).audit().findings
+    assert (raised(cluster.audit()), list(found.rule)) == ([], [rule] if rule else [])
+    assert len(fix.warnings) == len(found)
+    assert all(message in warning for message, warning in zip(found.message, fix.warnings, strict=True))

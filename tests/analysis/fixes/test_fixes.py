@@ -4,8 +4,8 @@ import pytest
 
 import idkit
 from idkit.analysis.evidence import Evidence
-from idkit.analysis.fixes.apply import apply, is_made
-from idkit.analysis.fixes.order import merged, objects_of, removes
+from idkit.analysis.fixes.apply import apply, is_made, objects_of
+from idkit.analysis.fixes.order import merged, removes
 from idkit.analysis.fixes.trial import seek
 from idkit.analysis.fixes.words import describe, say
 from idkit.api.report import result_of

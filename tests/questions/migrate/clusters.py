@@ -126,7 +126,7 @@ READY = {
     "hand-set pair": ([irsa(READ, env=BY_HAND)], "irsa", "hand-set"),
     "half a pair": ([irsa(READ, env={"AWS_ROLE_ARN": arn("orders")})], "node-role", "hand-set `AWS_ROLE_ARN`"),
     "role in another account": ([role_abroad], "irsa", "target role"),
-    "node's role": ([node_allows(READ), plain(), plain("cart")], "node-role", "`shop/cart` may lean"),
+    "node's role": ([node_allows(READ), plain(), plain("cart")], "node-role", "may lean"),
     "node's role, as default": ([node_allows(READ), plain(account="default")], "node-role", "own service account"),
     "kube2iam": ([kube2iam, legacy], "kube2iam", "cut-over"),
     "older than its association": ([started_before_its_association], "node-role", "`orders-0` started before its"),

@@ -125,4 +125,4 @@ def test_a_plan_and_its_script_say_what_they_leave_out_or_dont_verify():
     plan = opened(world).migrate(accept="shop/nightly")
     head = plan.script.partition("set -euo")[0]
     assert "shop/orders" in head and "shop/nightly has no pod" in head
-    assert "only `shop/nightly`" in str(plan).partition("status")[0] and "1 workload with only" in plan.headline
+    assert "only `shop/nightly`" in str(plan).partition("status")[0] and "only a node's role" in plan.headline

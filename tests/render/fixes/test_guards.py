@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.apply import apply, is_made
 from idkit.analysis.fixes.build import annotate, associate, new_role, set_trust
-from idkit.analysis.fixes.guards import guarded, undoing
-from idkit.analysis.fixes.order import ordered, removes
+from idkit.analysis.fixes.order import guarded, ordered, removes, undoing
 from idkit.model import changes as m
 from idkit.model.aws import Association
 from idkit.render.fixes.cards import Printed, undo_blocks
