@@ -75,11 +75,6 @@ def unread(
     return EVIDENCE_MISSING(subject, message, advice=advice, needs=lacking, role=role, enclosures=enclosures)
 
 
-def not_judged(what: str, why: str) -> Finding:
-    """Return the finding for something that a question met and passed over, such as what a limit cut off."""
-    return EVIDENCE_MISSING(what, f"Not judged: {what}.", advice=why)
-
-
 def once_for_each_layer(findings: Iterable[Finding]) -> list[Finding]:
     groups: dict[object, list[Finding]] = {}
     for number, finding in enumerate(findings):

@@ -4,6 +4,17 @@ several-subjects:
   verdict=broken: "`{first}` and {others} have an error."
   else: "`{first}` and {others} can't be judged."
 
+no-error:
+  - {warnings: {answer.if_warned: "{answer.if_warned}", else: "{answer.if_ok}"}, else: "{answer.if_ok}"}
+  - {warnings=1: There is 1 warning., warnings: "There are {warnings:,} warnings."}
+  - accepted=1: That leaves aside 1 accepted finding.
+    accepted: "That leaves aside {accepted:,} accepted findings."
+
+after-a-change:
+  origin.plan_only: "After the simulated plan: {found.headline}"
+  found.verdict=ok: "With the tried fix: {found.headline}"
+  else: "On the changed copy: {found.headline}"  # what is still wrong may have nothing to do with the fix
+
 logs-unread: The logs of {names:listed:3} weren't read, so an error there wouldn't show.
 
 # A kind of read, in a word or two.

@@ -1,7 +1,7 @@
 """A question's answer with its verdict, its accepted findings, its gaps and its tried fixes."""
 
 import datetime
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,13 +14,12 @@ from idkit.analysis.fixes.apply import apply
 from idkit.analysis.fixes.trial import FixSearch, Trial
 from idkit.analysis.identity.index import holders_of
 from idkit.analysis.identity.who import resolve
-from idkit.analysis.identity.workloads import top_owner
+from idkit.analysis.identity.workloads import subject_of
 from idkit.analysis.rules.unread import (
     EVIDENCE_MISSING,
     damage_to,
     how_to_read,
     layer_of,
-    not_judged,
     once_for_each_layer,
     why_unread,
 )
@@ -30,9 +29,10 @@ from idkit.iam.wildcards import matches
 from idkit.model.addons import KINDS
 from idkit.model.addons.declared import POLICY, is_unbound
 from idkit.model.changes import Change
-from idkit.model.finding import RULES, SEVERITIES, Finding, Severity, distinct
+from idkit.model.finding import RULES, SEVERITIES, Finding, distinct
 from idkit.model.io import decode
 from idkit.model.reads import KINDS_OF_READ, LISTINGS, is_in_cluster, is_optional, name_of_read, reading
+from idkit.model.record import grouped
 from idkit.model.snapshot import EVERYWHERE, ReadKey, Snapshot
 from idkit.model.text import counted, first_sentence, joined, listed
 from idkit.questions.answers.model import A, Answer, Question, say
@@ -41,6 +41,7 @@ from idkit.questions.answers.partial import as_its_author_saw, doubt_what_was_cu
 Status = Literal["ok", "broken", "unknown"]
 MAX_FIXES = 30
 _MAX_PASSES = 4
+_BULK_READS = ("iam-roles", "iam-users", "providers")
 
 
 class Accepted(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -87,6 +88,7 @@ class Result(Generic[A]):
     def __init__(self, snapshot: Snapshot, question: Question[A], accepted: Sequence[Accepted] = ()) -> None:
         snapshot = _with_policy_for(as_its_author_saw(snapshot, question), getattr(question, "who", ""))
         self.snapshot, self.question, self._accepted = snapshot, question, accepted
+        self._of_whole_cluster = question.surveys and not getattr(question, "namespace", "")
         self.evidence = Evidence(snapshot)
         self.lead = ""  # the subject that the headline names first, among those that decide the verdict
         self.answer = question.answer(self.evidence)
@@ -96,9 +98,9 @@ class Result(Generic[A]):
 
     @cached_property
     def findings(self) -> list[Finding]:
-        unjudged = (not_judged(what, why) for what, why in self.evidence.unjudged.items())
-        found, ranked = [*self.answer.findings, *unjudged], self.answer.ranked
-        found += failed_reads(self.evidence, self.question, found, self._accepted)
+        found, ranked, unjudged = list(self.answer.findings), self.answer.ranked, self.evidence.unjudged
+        found += (EVIDENCE_MISSING(what, f"Not judged: {what}.", advice=why) for what, why in unjudged.items())
+        found += _failed_reads(self.evidence, found, self._accepted, self._of_whole_cluster)
         # A ranked answer keeps its order, and may hold one rule for one subject once for each error.
         kept = list({(f.key, f.message): f for f in found}.values()) if ranked else distinct(found)
         kept = once_for_each_layer(with_accepted(kept, self._accepted, datetime.date.today()))
@@ -113,10 +115,7 @@ class Result(Generic[A]):
             found = found._replace(state="warning", headline=f"{found.headline} {say('logs-unread', names=names)}")
         if not self.snapshot.tried:
             return found
-        # What is still wrong may have nothing to do with the fix.
-        tried = "With the tried fix" if found.verdict == "ok" else "On the changed copy"
-        assumed = "After the simulated plan" if self.snapshot.origin.plan_only else tried
-        return found._replace(headline=f"{assumed}: {found.headline}")
+        return found._replace(headline=say("after-a-change", origin=self.snapshot.origin, found=found))
 
     @property
     def verdict(self) -> Status:
@@ -128,12 +127,11 @@ class Result(Generic[A]):
 
     @cached_property
     def gaps(self) -> list[Gap]:
-        whole = self.question.surveys and not getattr(self.question, "namespace", "")
         raised = [*self.answer.findings, *self.findings]
         named = (each for each in self._accepted if each.workload and not isinstance(each, Cured))
-        idle = [each for each in named if whole and not any(map(each.covers, raised))]
+        idle = [each for each in named if self._of_whole_cluster and not any(map(each.covers, raised))]
         why = "It matches no finding here. Correct it, or remove it if the fault is gone."
-        return gaps_of(self.evidence) + [Gap(f"the acceptance of {e.rule} for {e.workload}", why) for e in idle]
+        return _gaps(self.evidence) + [Gap(f"the acceptance of {e.rule} for {e.workload}", why) for e in idle]
 
     @cached_property
     def search(self) -> FixSearch:
@@ -166,11 +164,8 @@ def _with_policy_for(snapshot: Snapshot, who: object) -> Snapshot:
     evidence = Evidence(snapshot)
     selection = resolve(evidence, who)
     subjects = [workload.subject for workload in selection.workloads or holders_of(evidence, selection.name)]
-    return (
-        snapshot.merged(applications={POLICY: declared | {"parts": [{"workloads": subjects}]}})
-        if subjects
-        else snapshot
-    )
+    bound = declared | {"parts": [{"workloads": subjects}]}
+    return snapshot.merged(applications={POLICY: bound}) if subjects else snapshot
 
 
 def conclude(findings: Iterable[Finding], wording: Answer, counts_subjects: bool = False) -> Conclusion:
@@ -178,9 +173,7 @@ def conclude(findings: Iterable[Finding], wording: Answer, counts_subjects: bool
 
     `wording` gives only sentences, none of which can change the verdict. `counts_subjects` names one of several.
     """
-    by_severity: dict[Severity, list[Finding]] = {}
-    for finding in findings:
-        by_severity.setdefault(finding.severity, []).append(finding)
+    by_severity = grouped((finding.severity, finding) for finding in findings)
     if deciding := by_severity.get("error") or by_severity.get("unknown"):
         first, others = deciding[0], len({finding.subject for finding in deciding}) - 1
         verdict: Status = "broken" if first.severity == "error" else "unknown"
@@ -190,11 +183,9 @@ def conclude(findings: Iterable[Finding], wording: Answer, counts_subjects: bool
         quoted = None if wording.if_not and not wording.ranked else first
         return Conclusion(verdict, verdict, wording.if_not or first_sentence(first.message), quoted)
     accepted = sum(finding.accepted for finding in by_severity.get("info", ()))
-    apart = f" That leaves aside {counted(accepted, 'accepted finding')}." if accepted else ""
-    if warnings := len(by_severity.get("warning", ())):
-        warned = "There is 1 warning." if warnings == 1 else f"There are {warnings:,} warnings."
-        return Conclusion("ok", "warning", f"{wording.if_warned or wording.if_ok} {warned}{apart}")
-    return Conclusion("ok", "ok", wording.if_ok + apart)
+    warnings = len(by_severity.get("warning", ()))
+    headline = say("no-error", answer=wording, warnings=warnings, accepted=accepted)
+    return Conclusion("ok", "warning" if warnings else "ok", headline)
 
 
 def load_accepted(path: str | Path) -> list[Accepted]:
@@ -208,11 +199,11 @@ def load_accepted(path: str | Path) -> list[Accepted]:
     for number, entry in enumerate(entries, 1):
         if entry.role.strip("*?") and not (entry.workload or entry.read):
             entry = entries[number - 1] = msgspec.structs.replace(entry, workload="*")
-        is_unread = entry.rule == EVIDENCE_MISSING.name
+        is_unread, kind = entry.rule == EVIDENCE_MISSING.name, entry.read.partition(" ")[0]
         faults = {
             "unknown_rule": entry.rule not in RULES,
             "names_both_or_none": bool(entry.workload) == bool(entry.read),
-            "is_not_one_read": entry.read and not (is_unread and _is_one_read(entry.read)),
+            "is_not_one_read": entry.read and not (is_unread and _is_one(entry.read) and kind in KINDS_OF_READ),
             "hides_lost_access": is_unread and not is_role_arn(entry.role) and not _is_one(entry.workload),
             "lacks_reason": not entry.reason.strip(),
         }
@@ -223,10 +214,6 @@ def load_accepted(path: str | Path) -> list[Accepted]:
 
 def _is_one(name: str) -> bool:
     return not any(wildcard in name for wildcard in "*?")
-
-
-def _is_one_read(name: str) -> bool:
-    return _is_one(name) and name.partition(" ")[0] in KINDS_OF_READ
 
 
 def with_accepted(findings: Iterable[Finding], accepted: Sequence[Accepted], today: datetime.date) -> list[Finding]:
@@ -245,30 +232,27 @@ def with_accepted(findings: Iterable[Finding], accepted: Sequence[Accepted], tod
     return marked
 
 
-def gaps_of(evidence: Evidence) -> list[Gap]:
+def _lacking(evidence: Evidence) -> list[ReadKey]:
+    """Return the reads that were asked for or that failed, but for a bulk read whose place single ones took."""
     snapshot = evidence.snapshot
-    failed = [ReadKey.from_key(key) for key, read in snapshot.reads.items() if read.outcome != "ok"]
-    layers: dict[str, list[ReadKey]] = {}
-    for need in dict.fromkeys((*evidence.needs, *failed)):
-        if not snapshot.has_read(need) and not is_made_up_for(evidence, need):
-            layers.setdefault(layer_of(need), []).append(need)
-    gaps = [Gap(name, why, name) for name, why in snapshot.notes.items()]
+    failed = (ReadKey.from_key(key) for key, read in snapshot.reads.items() if read.outcome != "ok")
+    unread = (need for need in dict.fromkeys((*evidence.needs, *failed)) if not snapshot.has_read(need))
+    return [need for need in unread if need in evidence.asked or need.what not in _BULK_READS]
+
+
+def _gaps(evidence: Evidence) -> list[Gap]:
+    layers = grouped((layer_of(need), need) for need in _lacking(evidence))
+    gaps = [Gap(name, why, name) for name, why in evidence.snapshot.notes.items()]
     optional_kinds_last = sorted(layers, key=lambda layer: layer in LISTINGS and "." in LISTINGS[layer].group)
     gaps += (_gap(evidence, layer, layers[layer]) for layer in optional_kinds_last)
     return gaps + [Gap(what, why) for what, why in evidence.caveats.items()]
 
 
-def is_made_up_for(evidence: Evidence, need: ReadKey) -> bool:
-    """Tell whether this is a bulk read that no answer asked for, so that reads one by one took its place."""
-    return need.what in ("iam-roles", "iam-users", "providers") and need not in evidence.asked
-
-
 def _gap(evidence: Evidence, layer: str, needs: list[ReadKey]) -> Gap:
     readings = [reading(need) for need in needs]
     what = joined(list(dict.fromkeys(r.title for r in readings)))
-    if layer in LISTINGS and any(
-        key.startswith(f"{layer} ") and r.outcome == "ok" for key, r in evidence.snapshot.reads.items()
-    ):
+    done = (key for key, read in evidence.snapshot.reads.items() if read.outcome == "ok")
+    if layer in LISTINGS and any(key.startswith(f"{layer} ") for key in done):
         what = f"{layer} of other namespaces"
     telling = next((need for need in needs if evidence.snapshot.outcome(need)), needs[0])
     why = why_unread(evidence, telling)
@@ -276,44 +260,42 @@ def _gap(evidence: Evidence, layer: str, needs: list[ReadKey]) -> Gap:
     return Gap(what, f"{why} It takes {'; '.join(permissions)}." if permissions else why, say("layer", layer=layer))
 
 
-def failed_reads(
-    evidence: Evidence, question: Question, found: Sequence[Finding], accepted: Sequence[Accepted]
+def _failed_reads(
+    evidence: Evidence, found: Sequence[Finding], accepted: Sequence[Accepted], of_whole_cluster: bool
 ) -> list[Finding]:
     """Return one finding for the failed reads that `found` doesn't tell of, and one for each acceptance of some."""
     standing = [finding for finding in found if not any(entry.covers(finding) for entry in accepted)]
     told = {need for finding in found if finding.rule is EVIDENCE_MISSING for need in finding.needs}
     told_layers = {layer_of(need) for f in standing if f.severity == "unknown" for need in f.needs}
     broken = {finding.subject for finding in standing if finding.severity == "error"}
-    of_whole_cluster = question.surveys and not getattr(question, "namespace", "")
     groups: dict[Accepted | None, list[ReadKey]] = {}
-    damaged = [need for need in evidence.needs if damage_to(evidence, need)]
-    for need in dict.fromkeys((*_failed_and_sought(evidence, of_whole_cluster), *damaged)):
+    for need in sorted(_lacking(evidence), key=lambda need: (need.what != "pods", need)):
         is_told = need in told or layer_of(need) in told_layers or _whose_log(evidence, need) in broken
-        if not is_told and (damage_to(evidence, need) or not _is_limit(evidence, need, of_whole_cluster)):
+        if not is_told and _may_hide_a_fault(evidence, need, of_whole_cluster):
             groups.setdefault(next((entry for entry in accepted if entry.names(need)), None), []).append(need)
     return [_finding(evidence, needs) for needs in groups.values()]
 
 
-def _failed_and_sought(evidence: Evidence, of_whole_cluster: bool) -> Iterator[ReadKey]:
-    """Yield the reads that went wrong and that the answer looked for, in whole or in part.
+def _may_hide_a_fault(evidence: Evidence, need: ReadKey, of_whole_cluster: bool) -> bool:
+    """Tell whether the read went wrong, and the answer looked for it, in whole or in part.
 
     An answer about a whole live cluster also counts every other read that failed, but for an optional one.
     """
-    snapshot, missed = evidence.snapshot, evidence.missed
-    kinds = {need.what for need in missed}
-    failed = [ReadKey.from_key(key) for key, read in snapshot.reads.items() if read.outcome != "ok"]
-    for need in sorted(failed, key=lambda need: (need.what != "pods", need)):
-        looked_for = need in missed or ReadKey(need.what) in missed or (need.scope == EVERYWHERE and need.what in kinds)
-        if of_whole_cluster and snapshot.origin.kind == "live" and not is_optional(need):
-            looked_for |= snapshot.reads[need.key].outcome == "failed"
-        if looked_for and not snapshot.has_read(need) and not is_made_up_for(evidence, need):
-            yield need
+    read, missed, is_damaged = evidence.snapshot.reads.get(need.key), evidence.missed, damage_to(evidence, need)
+    if read is None:
+        return bool(is_damaged)
+    looked_for = need in missed or ReadKey(need.what) in missed
+    if need.scope == EVERYWHERE:
+        looked_for = any(each.what == need.what for each in missed)
+    if of_whole_cluster and evidence.snapshot.origin.kind == "live" and not is_optional(need):
+        looked_for |= read.outcome == "failed"
+    return looked_for and bool(is_damaged or not _is_limit(evidence, need, of_whole_cluster))
 
 
 def _whose_log(evidence: Evidence, need: ReadKey) -> str | None:
     """Return the workload whose log this is. Once its fault is found, the log's lack hides no verdict."""
     pod = evidence.snapshot.pods.get(need.scope.rpartition("/")[0]) if need.what == "logs" else None
-    return f"{pod.namespace}/{top_owner(evidence, pod)[1]}" if pod else None
+    return subject_of(evidence, pod) if pod else None
 
 
 def _is_limit(evidence: Evidence, need: ReadKey, of_whole_cluster: bool) -> bool:

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Iterator
 
-from idkit.iam.arn import account_of, name_of, parse_arn, principal_key
+from idkit.iam.arn import account_of, instance_of, name_of, parse_arn, principal_key
 from idkit.model.failures import LoggedError
 from idkit.model.wording import fill
-from idkit.sources.errors.actions import is_action
-from idkit.sources.errors.clues import PolicyLayer, known_clues
+from idkit.sources.errors.clues import PolicyLayer, is_action, is_service, known_clues
 from idkit.sources.errors.known import DENIED, known_errors, named, of_row, say
 from idkit.sources.errors.text import one_line, without_whitespace
 
+Denial = tuple[int, int, LoggedError]  # after the start and end of the text that belongs to it
 
-def find_denials(entry: str) -> Iterator[tuple[int, int, LoggedError]]:
-    """Yield each denial in an entry, with the stretch of text that belongs to it."""
+
+def find_denials(entry: str) -> Iterator[Denial]:
+    """Yield each of AWS's denials in an entry. An application's in the same words names a customer, who isn't kept."""
     verbs = list(named("denial_verb").finditer(entry))
     callers = [
         _caller(entry, max(verbs[index - 1].end() if index else 0, verb.start() - 800), verb.start())
@@ -22,7 +23,7 @@ def find_denials(entry: str) -> Iterator[tuple[int, int, LoggedError]]:
     for index, (verb, (start, principal)) in enumerate(zip(verbs, callers, strict=True)):
         end = callers[index + 1][0] if index + 1 < len(verbs) else len(entry)
         denial = _read_request(entry[verb.end() : min(end, verb.end() + 2000)], principal)
-        if denial:
+        if denial and (is_service((denial.action or "").partition(":")[0]) or named("of_aws").search(entry)):
             yield start, end, denial
 
 
@@ -164,17 +165,23 @@ def _layer(reason: str) -> str:
     return min(found)[1] if found else ""
 
 
-def judge(denial: LoggedError) -> LoggedError:
-    """Add the rule, summary and advice that follow from a denial's own words. Other errors stay as they are."""
-    if denial.kind != DENIED:
+def _with_session(error: LoggedError) -> LoggedError:
+    """Return the error with the name of its caller's session. A node's is named after its instance."""
+    if (arn := parse_arn(error.principal or "")) is None or not arn.session:
+        return error
+    source = error.source or ("node-role" if instance_of(str(arn)) else "")
+    return error.replace(source=source, details=error.details | {"session": arn.session})
+
+
+def judge(error: LoggedError) -> LoggedError:
+    """Return the error with its session, and for a denial with the rule, summary and advice that its words give."""
+    if (denial := _with_session(error)).kind != DENIED:
         return denial
     if (denial.principal or "").lower() == "anonymous":  # to allow that caller would make the resource public
         return of_row(denial.replace(principal=None), known_errors()["request-unsigned"])
     layer = known_clues().layers.get(denial.layer) or PolicyLayer([], "policy", _advice_without_layer(denial))
-    call = say(
-        "denied-call", denial=denial, caller=name_of(denial.principal or ""), operation=denial.details.get("operation")
-    )
-    summary = say("denial", denial=denial, call=call, policy=layer.title)
+    caller, operation = name_of(denial.principal or ""), denial.details.get("operation")
+    summary = say("denial", denial=denial, caller=caller, operation=operation, policy=layer.title)
     denial = denial.replace(rule=layer.rule, summary=summary, advice=layer.advice)
     if denial.layer not in ("", "identity", "resource", "trust"):
         return denial

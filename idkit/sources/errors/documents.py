@@ -10,11 +10,10 @@ from idkit.iam.arn import parse_arn
 from idkit.model.failures import LoggedError
 from idkit.model.patterns import lazy_pattern
 from idkit.model.record import dig
-from idkit.sources.errors.actions import infer_action, service_prefix
-from idkit.sources.errors.clues import known_clues, sdk_of
+from idkit.sources.errors.clues import infer_action, known_clues, sdk_of
 from idkit.sources.errors.denials import judge
 from idkit.sources.errors.known import DENIED
-from idkit.sources.errors.recognise import read_entry, with_session
+from idkit.sources.errors.recognise import read_entry
 from idkit.sources.errors.text import LONGEST, normalise, without_whitespace
 
 _KEYS = ('"eventName"', '"explicitDeny"', '"auditID"', '"evaluations"')
@@ -150,9 +149,8 @@ def _read_event(event: dict[str, Any]) -> list[LoggedError]:
 
 def _with_event(error: LoggedError, event: dict[str, Any]) -> LoggedError:
     service, operation = _text(event, "eventSource"), _text(event, "eventName")
-    principal = error.principal or _text(event, "userIdentity", "arn") or None
     error = error.replace(
-        principal=principal,
+        principal=error.principal or _text(event, "userIdentity", "arn") or None,
         resource=error.resource or _resource(event),
         inferred_action=None if error.action else infer_action(service, operation),
         # For Pod Identity the event shows the agent's SDK, not the workload's.
@@ -162,11 +160,11 @@ def _with_event(error: LoggedError, event: dict[str, Any]) -> LoggedError:
         time=_text(event, "eventTime"),
         excerpt=f"{operation}: {_text(event, 'errorCode')}: {_text(event, 'errorMessage')}"[:1000],
     )
-    return judge(with_session(error))
+    return judge(error)
 
 
 def _event_details(event: dict[str, Any]) -> dict[str, str]:
-    details = {"service": service_prefix(_text(event, "eventSource")), **_fields(event, known_clues().event_details)}
+    details = _fields(event, known_clues().event_details)
     provider = _text(event, "userIdentity", "identityProvider")
     details["issuer"] = provider.partition(":oidc-provider/")[2] or provider
     subject = _text(event, "userIdentity", "userName").split(":")
@@ -211,8 +209,6 @@ def _read_decoded(message: dict[str, Any]) -> list[LoggedError]:
         for condition in _items(message, "context", "conditions", "items")
         if (key := _text(condition, "key"))
     }
-    statements = (_text(item, "statementId") for item in _items(message, "matchedStatements", "items"))
-    details = {"statement": ", ".join(filter(None, statements)), "operation": operation}
     denial = LoggedError(
         kind=DENIED,
         principal=principal,
@@ -221,11 +217,11 @@ def _read_decoded(message: dict[str, Any]) -> list[LoggedError]:
         inferred_action=infer_action("ec2", operation) or infer_action(arn.service if arn else "", operation),
         explicit=message.get("explicitDeny") is True,
         code="UnauthorizedOperation",
-        details={name: value for name, value in details.items() if value},
+        details={"operation": operation} if operation else {},
         context=context,
         excerpt=f"Decoded authorization message: {action} on {resource}"[:1000],
     )
-    return [judge(with_session(denial))]
+    return [judge(denial)]
 
 
 def _fields(data: Any, paths: dict[str, list[str]]) -> dict[str, str]:

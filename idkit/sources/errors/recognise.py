@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import get_args
 
-from idkit.iam.arn import instance_of, parse_arn
 from idkit.model.failures import LoggedError
 from idkit.sources.errors import clues
-from idkit.sources.errors.actions import host_service, infer_action, is_service, likely_call, named_action
-from idkit.sources.errors.denials import find_denials, judge, principal_in
+from idkit.sources.errors.clues import host_service, infer_action, likely_call, named_action
+from idkit.sources.errors.denials import Denial, find_denials, judge, principal_in
 from idkit.sources.errors.known import (
     DENIED,
     CallStage,
@@ -42,14 +41,13 @@ def read_entry(entry: str, of_a_caller: bool = False) -> list[LoggedError]:
     foreign = any(sign in squeezed for sign in clues.known_clues().foreign) and not named("of_aws").search(entry)
     rows = {row: text for row, text in _matching_rows(entry, squeezed).items() if not (foreign and row.kind == DENIED)}
     denials = list(find_denials(entry)) if "edtoperform" in squeezed else []
-    denials = [(start, end, denial) for start, end, denial in denials if _is_from_aws(denial, entry)]
     guessed = None if rows or denials else _guess_row(entry, of_a_caller, foreign)
     if not rows and not denials and not guessed:
         return []
     shared = _shared_facts(one_line(entry), squeezed)
     if guessed:
         return [_read_guess(entry, guessed, shared)]
-    errors = list(_read_denials(entry, denials, shared.replace(source="")))
+    errors = list(_read_denials(entry, denials, shared))
     deepest = max([*(row.depth for row in rows), *("cause" for _ in denials)], key=get_args(Depth).index)
     for row, phrase in rows.items():
         if row.depth == deepest and all(error.kind != row.kind for error in errors):
@@ -57,11 +55,6 @@ def read_entry(entry: str, of_a_caller: bool = False) -> list[LoggedError]:
     # A client that got no answer from its provider also says that it has no credentials.
     specific = [error for error in errors if kind_of(error).stage is not CallStage.CREDENTIALS]
     return specific if deepest == "symptom" and any(kind_of(error).source for error in specific) else errors
-
-
-def _is_from_aws(denial: LoggedError, entry: str) -> bool:
-    """Tell AWS's denial from an application's in the same words, whose customer must not be kept."""
-    return is_service((denial.action or "").partition(":")[0]) or named("of_aws").search(entry) is not None
 
 
 def _shared_facts(line: str, squeezed: str) -> LoggedError:
@@ -141,9 +134,7 @@ def _read_guess(entry: str, row: KnownError, shared: LoggedError) -> LoggedError
     return judge(of_row(shared, row).replace(inferred_action=action, source=source, details=details))
 
 
-def _read_denials(
-    entry: str, denials: list[tuple[int, int, LoggedError]], shared: LoggedError
-) -> Iterator[LoggedError]:
+def _read_denials(entry: str, denials: list[Denial], shared: LoggedError) -> Iterator[LoggedError]:
     previous, seen = 0, []
     for start, end, denial in denials:
         # An exception that wraps another repeats its message, which makes it no second failure.
@@ -152,26 +143,9 @@ def _read_denials(
             own, position = entry[previous:end], start - previous
             details = shared.details | denial.details | clues.call_of(own, position)
             details.pop("role", None)  # it would be the resource, or another denial's
-            error = denial.replace(
-                code=clues.code_of(own, position),
-                sdk=shared.sdk,
-                details=details,
-                count=shared.count,
-                time=shared.time,
-                excerpt=entry[start : min(end, start + _MAX_EXCERPT)],
-            )
-            yield judge(with_session(error))
+            error = denial.replace(sdk=shared.sdk, count=shared.count, time=shared.time, details=details)
+            yield judge(error.replace(code=clues.code_of(own, position), excerpt=entry[start:end][:_MAX_EXCERPT]))
         previous = start
-
-
-def with_session(error: LoggedError) -> LoggedError:
-    """Add what the caller's session gives away."""
-    if (arn := parse_arn(error.principal or "")) is None or not arn.session:
-        return error
-    error = error.replace(details=error.details | {"session": arn.session})
-    if not instance_of(str(arn)):  # a node's session is named after its instance
-        return error
-    return error.replace(details=error.details | {"instance": arn.session}, source=error.source or "node-role")
 
 
 def _read_row(entry: str, row: KnownError, phrase: str, shared: LoggedError) -> list[LoggedError]:
@@ -216,24 +190,21 @@ def _bare_denial(error: LoggedError, entry: str) -> LoggedError:
         details |= likely_call(entry)
     if location := clues.s3_location(entry):
         details["s3_location"] = location
-    return judge(with_session(error.replace(principal=principal, source="", details=details)))
+    return judge(error.replace(principal=principal, source="", details=details))
 
 
 def _with_fields(error: LoggedError, match: re.Match[str]) -> LoggedError:
+    """Return the error with what its row's pattern found. With an action, that is the cluster's 403."""
     # No such field holds a space, so one in it is where a line was wrapped.
     fields = {name: value.replace(" ", "") for name, value in match.groupdict().items() if value is not None}
-    principal, action = fields.pop("principal", None), fields.pop("action", None)
+    user, action = fields.pop("principal", None), fields.pop("action", None)
     resource = fields.pop("resource", None) or fields.pop("plain_resource", None)
-    error = error.replace(principal=principal, action=action, resource=resource, details=error.details | fields)
-    return _forbidden(error, fields, match["principal"]) if action else error
-
-
-def _forbidden(error: LoggedError, fields: dict[str, str], printed_user: str) -> LoggedError:
-    """Return the cluster's 403. Its `namespace` is the request's, and absent at the cluster scope."""
+    if not (user and action):
+        return error.replace(principal=user, details=error.details | fields)
+    # Its namespace is the request's, and absent at the cluster scope.
     details = {name: value for name, value in error.details.items() if name not in ("namespace", "service_account")}
-    user = error.principal if ":" in printed_user else printed_user
-    error = error.replace(principal=user, details=details | fields, source="")
-    kind = "service account" if (user or "").startswith("system:serviceaccount:") else user
-    summary = say("forbidden", error=error, namespace=fields.get("namespace"), resource=error.resource or "that")
-    error = error.replace(summary=summary, advice=say("forbidden-advice", error=error, user=kind))
-    return error if user == "system:anonymous" else error.replace(rule="rbac-denied")
+    user = user if ":" in user else match["principal"]
+    error = error.replace(principal=user, action=action, resource=resource, details=details | fields, source="")
+    summary = say("forbidden", error=error, namespace=fields.get("namespace"), resource=resource or "that")
+    advice = say("forbidden-advice", error=error, is_account=user.startswith("system:serviceaccount:"))
+    return error.replace(rule=None if user == "system:anonymous" else "rbac-denied", summary=summary, advice=advice)

@@ -85,7 +85,7 @@ def test_the_node_may_not_call_eks_auth():
         "eks-auth:AssumeRoleForPodIdentity on resource: arn:aws:eks:us-east-2:123456789012:cluster/main"
     )
     assert (error.kind, error.source, error.principal) == ("node-cannot-call-eks-auth", "pod-identity", node)
-    assert error.details["instance"] == "i-0123456789abcdef0"
+    assert error.details["session"] == "i-0123456789abcdef0"
 
 
 def test_kms_without_a_key():

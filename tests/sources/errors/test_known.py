@@ -84,7 +84,7 @@ def test_an_old_sdk_is_told_its_minimum(text, versions):
 def test_details_tie_an_error_to_evidence():
     assert only(f"No OpenIDConnect provider found in your account for {ISSUER}").details == {"issuer": ISSUER}
     error = only(f"{GO_V1}open {TOKEN}: permission denied")
-    assert (error.source, error.details["path"]) == ("irsa", TOKEN)
+    assert error.source == "irsa"
     refusal = only("role requested app not valid for namespace of pod at 10.0.0.7 with namespace billing")
     assert refusal.details == {"role": "app", "ip": "10.0.0.7", "namespace": "billing"}
     logged = only(f'{{"pod":"billing/exporter-1","serviceAccount":"exporter","error":"{ASSUME}"}}')
@@ -115,12 +115,8 @@ def test_a_service_account_is_not_told_to_get_an_access_policy():
     assert "access policy" not in error.advice
 
 
-@pytest.mark.parametrize(
-    ("value", "kept"),
-    [("3b95ea47-f213-4072-bf87-539c737934a7", True), ("7A1B2C3D4E5F6G7H", True), ("4111-1111-1111-1111", False)],
-)
-def test_only_a_request_id_of_aws_is_kept(value, kept):
-    assert ("request_id" in only(f"Access Denied, requestId={value}").details) is kept
+def test_no_request_id_is_kept():
+    assert only("Access Denied, requestId=4111-1111-1111-1111").details == {}
 
 
 @pytest.mark.parametrize("width", [61, 77, 93])

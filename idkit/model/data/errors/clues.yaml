@@ -47,20 +47,12 @@ details:
     pattern: \bcontainer(?:_?[Nn]ame)?{{is}}(?P<container>{{name}})(?![\w/:-]| [a-z]+ )
   - sign: scaledobject
     pattern: '[Ss]caledObject(?:\.[Nn]ame{{is}}|\": ?\{\"name{{is}})(?P<scaled_object>{{name}})'
-  - sign: keda
-    pattern: \b(?P<controller>keda)(?:-operator|core)\b
   - sign: role/
     pattern: (?P<role>arn:aws[a-z-]*:iam::[^\s:]{1,40}:role/[\w+=,.@/-]{0,600}[\w+=@-])
   - sign: oidc
     pattern: (?P<issuer>(?:https://)?oidc[.-]eks\.[\w.-]{1,80}/id/\w{1,64})
   - sign: youraccountfor
     pattern: your account for (?P<issuer>https://[\w./-]{1,300}\w)
-  - sign: /secrets/
-    pattern: (?P<path>/var/run/secrets/[\w./-]{1,200}\w)
-  - sign: unabletoreadfile
-    pattern: unable to read file at (?P<path>/[\w./-]{1,200}\w)
-  - sign: requestid
-    pattern: (?i:request ?id)[\"']?[:=] ?[\"']?(?P<request_id>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=\d*[A-Z])[0-9A-Z]{16})\b
   - sign: https://sqs.
     pattern: https://(?P<queue>sqs\.[a-z0-9-]{1,30}\.amazonaws\.com(?:\.cn)?/\w{1,20}/[\w-]{1,80}(?:\.fifo)?)
   - sign: s3a
@@ -71,8 +63,6 @@ details:
     pattern: 'authorization id: (?P<authorization_id>[0-9a-z]{1,256})\b'
   - sign: authorization-details
     pattern: region=(?P<region>[a-z0-9-]{1,30})#/authorization-details/
-  - sign: .tf
-    pattern: \bwith (?P<terraform_address>[\w.\[\]\"-]{1,200}),
 
 # A detail, and the signs for each of its values. `add_on` is the key of an add-on's declaration. So is `sent_by`,
 # whose pod sends a call with another pod's role.
@@ -242,12 +232,9 @@ event_context:
 event_details:
   region: [awsRegion]
   role: [requestParameters, roleArn]
-  cluster: [requestParameters, clusterName]
-  request_id: [requestID]
 
 # The session tags that Pod Identity sets, as details.
 pod_tags:
   kubernetes-namespace: namespace
   kubernetes-service-account: service_account
   kubernetes-pod-name: pod
-  eks-cluster-name: cluster
