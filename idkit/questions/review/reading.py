@@ -21,7 +21,6 @@ from idkit.iam.arn import principal_key
 from idkit.model import aws
 from idkit.model.io import AnyPath, decode, read_file
 from idkit.model.knowledge import lazy_data
-from idkit.model.patterns import lazy_pattern
 from idkit.model.record import grouped
 from idkit.model.snapshot import Snapshot
 from idkit.questions.review import signs
@@ -39,9 +38,9 @@ Proposed = TerraformPlan | Render
 
 MAX_FILE = 2**29
 
-_HELM_WARNING = lazy_pattern(r"\A(?:(?:WARNING|\w+\.go:\d+): .*\n)+")  # with 2>&1, they come before the render
-_RELEASE = lazy_pattern(r"^NAMESPACE: (\S+)\s+STATUS: ", re.MULTILINE)  # in the output of `helm upgrade --dry-run`
-_BEFORE_PLAN = lazy_pattern(r'^[^\s{][^\n{]{0,500}(?=\{"format_version")', re.MULTILINE)  # such as Terragrunt's prefix
+_HELM_WARNING = re.compile(r"\A(?:(?:WARNING|\w+\.go:\d+): .*\n)+")  # with 2>&1, they come before the render
+_RELEASE = re.compile(r"^NAMESPACE: (\S+)\s+STATUS: ", re.MULTILINE)  # in the output of `helm upgrade --dry-run`
+_BEFORE_PLAN = re.compile(r'^[^\s{][^\n{]{0,500}(?=\{"format_version")', re.MULTILINE)  # such as Terragrunt's prefix
 _SHOW = "`tofu show -json PLANFILE`, or the same with terraform, after `tofu plan -out PLANFILE`"
 _RENDER = "`helm template RELEASE CHART -f VALUES` or `kustomize build`"
 _HOLDERS = ("arn", "resource_arn", "vpc_endpoint_id", "file_system_id")  # unknown where the plan makes the holder too

@@ -24,7 +24,6 @@ from idkit.iam.statement import covers_action
 from idkit.iam.wildcards import matches
 from idkit.model.knowledge import lazy_data
 from idkit.model.kube import rows_of
-from idkit.model.patterns import lazy_pattern
 from idkit.model.record import dig, grouped
 from idkit.model.snapshot import ReadKey, Timing
 from idkit.sources.parse.values import Fields
@@ -32,9 +31,9 @@ from idkit.sources.parse.values import Fields
 HOLDS_CHART = "it installs objects that aren't in the file. Give the output of `helm template` or `kustomize build` too"
 
 ROLE_ARN = re.compile(r"arn:[\w-]+:iam::\d{12}:role/[\w+=,.@/-]+", re.ASCII)
-_POLICY_ARN = lazy_pattern(r"arn:[\w-]+:iam::\d{12}:policy/[\w+=,.@/-]+", re.ASCII)
-_ANNOTATED = lazy_pattern(rf"""{re.escape(ROLE_ANNOTATION)}["']?: *["']?({ROLE_ARN.pattern})(?![^\s"',}}])""")
-_OF_IAM = lazy_pattern(r"(?<![a-z])(iam|eks|eksctl)(?![a-z])")
+_POLICY_ARN = re.compile(r"arn:[\w-]+:iam::\d{12}:policy/[\w+=,.@/-]+", re.ASCII)
+_ANNOTATED = re.compile(rf"""{re.escape(ROLE_ANNOTATION)}["']?: *["']?({ROLE_ARN.pattern})(?![^\s"',}}])""")
+_OF_IAM = re.compile(r"(?<![a-z])(iam|eks|eksctl)(?![a-z])")
 
 
 class _ReviewFacts(msgspec.Struct):
@@ -212,9 +211,9 @@ def access_reads(evidence: Evidence) -> list[ReadKey]:
     return [ReadKey(what) for what, unused in (("access-entries", "CONFIG_MAP"), ("aws-auth", "API")) if mode != unused]
 
 
-_KMS_KEY = lazy_pattern(r"arn:[\w-]+:kms:[\w-]+:\d{12}:(?:key|alias)/[\w/-]+")
+_KMS_KEY = re.compile(r"arn:[\w-]+:kms:[\w-]+:\d{12}:(?:key|alias)/[\w/-]+")
 # An id or an alias is told by the name before it, which for a variable is the field before.
-_KMS_NAME = lazy_pattern(r"(?i:kms)(?:.{0,200}\n)?.{0,200}?(alias/[\w/-]+|mrk-\w{32}|\w{8}(?:-\w{4}){3}-\w{12})")
+_KMS_NAME = re.compile(r"(?i:kms)(?:.{0,200}\n)?.{0,200}?(alias/[\w/-]+|mrk-\w{32}|\w{8}(?:-\w{4}){3}-\w{12})")
 
 
 def keys_in(fields: Iterable[Leaf]) -> list[str]:

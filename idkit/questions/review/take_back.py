@@ -12,7 +12,6 @@ from idkit.analysis.fixes.apply import apply
 from idkit.analysis.identity.workloads import workloads_named
 from idkit.model.changes import Restart, Target
 from idkit.model.finding import Finding
-from idkit.model.patterns import lazy_pattern
 from idkit.model.record import WITHHELD
 from idkit.model.snapshot import ChangedRecord, Records
 from idkit.questions.answers.model import TakeBack
@@ -135,8 +134,8 @@ def _in_manifest(edit: ChangedRecord, path: tuple[str, ...], old: Records, new: 
     return f"in `{edit.address}`, set `{field}` back to " + (f"`{shown}`" if is_shown else "its old value")
 
 
-_SHOWN = lazy_pattern(r"name|name_prefix|path|namespace|service_account|(addon_)?version|role|\w+_arn|\w+_boundary")
-_ACTION = lazy_pattern(r'"([\w-]+:[\w*]+)"')
+_SHOWN = re.compile(r"name|name_prefix|path|namespace|service_account|(addon_)?version|role|\w+_arn|\w+_boundary")
+_ACTION = re.compile(r'"([\w-]+:[\w*]+)"')
 _IDLE = ("description", "tags", "tags_all")
 
 

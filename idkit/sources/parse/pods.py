@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
 from itertools import starmap
+from sys import intern
 from typing import Any, Literal
 
 import msgspec
@@ -80,7 +81,7 @@ class Specs:
         for c in raw.containers:
             declared = tuple(declared_settings(self.applications, namespace, c))
             containers.append(self._container(_without_api_mount(c), declared, init=False))
-        account = raw.service_account_name or raw.service_account or "default"
+        account = intern(raw.service_account_name or raw.service_account or "default")  # as for a pod's phase
         selector = tuple(sorted(raw.node_selector.items()))
         volumes = tuple(_volume(volume) for volume in raw.volumes if not volume.name.startswith(_API_VOLUME))
         spec = kube.PodSpec(tuple(containers), account, raw.host_network, selector, volumes)
@@ -250,7 +251,7 @@ def is_ready(status: schemas.Status, *, otherwise: bool) -> bool:
 
 
 def pod(raw: schemas.RawPod, namespace: str, specs: Specs) -> kube.Pod:
-    meta, phase = raw.metadata, raw.status.phase or "Running"
+    meta, phase = raw.metadata, intern(raw.status.phase or "Running")  # so a saved file omits the default
     of_spec = specs.pod_fields(raw.spec, namespace)
     ready = is_ready(raw.status, otherwise=phase == "Running")
     statuses = raw.status.init_container_statuses + raw.status.container_statuses
