@@ -12,7 +12,7 @@ import idkit
 from idkit import cli
 from idkit.model.store import outputs
 from idkit.notebook import GUIDES, notebooks
-from idkit.render.output import read_blocks
+from idkit.render.draw import read_blocks
 from idkit.sources import demo
 
 ROOT = Path(__file__).parents[1]

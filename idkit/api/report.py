@@ -17,12 +17,11 @@ from idkit.questions.saved import read_questions
 from idkit.render import draw, migration, tables
 from idkit.render.answers import answer_blocks, incident_blocks, main_table
 from idkit.render.as_json import Json, fix_json, junit, report_json, take_back_json
-from idkit.render.blocks import Block, Text, Verdict
-from idkit.render.cards import provenance
+from idkit.render.blocks import Block, Text, Verdict, replaced
+from idkit.render.cards import provenance, without_green
 from idkit.render.fixes.cards import fix_card, folded_for_good
 from idkit.render.fleet import FleetResult
 from idkit.render.migration import Export
-from idkit.render.output import bundle
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -34,10 +33,14 @@ class Drawn:
     """`draw` gives its blocks, and `behind` the evidence and the question that they come from."""
 
     def __init__(self, draw: Callable[[], Sequence[Block]], *behind: object) -> None:
-        self._blocks, self._behind = draw, behind
+        self._draw, self._behind = draw, behind
+
+    def _blocks(self) -> Sequence[Block]:
+        is_restored = any(isinstance(each, Snapshot) and each.origin.restored for each in self._behind)
+        return replaced(self._draw(), without_green) if is_restored else self._draw()
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        return bundle(self._blocks())
+        return draw.bundle(self._blocks())
 
     def __str__(self) -> str:
         return self.to_text()
@@ -103,12 +106,12 @@ class Fix(Drawn):
     manifest: str
 
     def __init__(self, fix: Trial | TakeBack, fields: Json, snapshot: Snapshot) -> None:
-        super().__init__(self._draw, snapshot)
+        super().__init__(self._card, snapshot)
         self._trial, self._snapshot = fix, snapshot
         vars(self).update(fields)
         self.subject = self.subjects[0]
 
-    def _draw(self) -> list[Block]:
+    def _card(self) -> list[Block]:
         if isinstance(self._trial, TakeBack):
             return [Text(str(self._trial)), Text(self.tried)]
         return [fix_card(self._trial, self._snapshot)]

@@ -88,6 +88,7 @@ class Origin(Record, frozen=True):
     narrowed: bool = False  # cut down to what one notebook's questions used
     kept: Coverage | None = None  # for a narrowed copy
     incident: Incident | None = None  # where the source is a notebook; it is never saved
+    restored: bool = False  # a notebook's saved evidence, shown for a source that can't be read; never saved either
 
 
 Timing = Literal["call", "at-once", "refresh", "pod", "node"]  # "call" is at once too, but only for calls

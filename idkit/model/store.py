@@ -34,7 +34,7 @@ def dumps(snapshot: Snapshot) -> bytes:
 
 
 def _compact(snapshot: Snapshot) -> bytes:
-    snapshot = snapshot.replace(origin=replace(snapshot.origin, incident=None))
+    snapshot = snapshot.replace(origin=replace(snapshot.origin, incident=None, restored=False))
     fields = {name: value for name, value in msgspec.structs.asdict(snapshot).items() if value}
     fields["origin"] = origin = msgspec.to_builtins(snapshot.origin)
     if origin.pop("settings_searched", True):  # a file says so, and one that doesn't is of an earlier version

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from msgspec.structs import replace
 
@@ -25,7 +25,7 @@ from idkit.questions.answers.result import Result, load_accepted
 from idkit.questions.check import Check
 from idkit.questions.saved import Saved, read_questions
 from idkit.render.answers import body_blocks, incident_blocks, proof_blocks
-from idkit.render.blocks import Block, Card, Checklist, Facts, Text
+from idkit.render.blocks import Block, Card, Facts, Text
 from idkit.render.cards import findings_blocks, gaps_blocks, provenance, verdict_block
 from idkit.sources import Overlaid, Source
 
@@ -37,14 +37,6 @@ WORST_FIRST = ("broken", "unknown", "ok")
 
 class Unanswered(IdkitError):
     """A step lacks a pick. It shows as a prompt, and leaves the verdict unknown."""
-
-
-class Menu(NamedTuple):
-    """A list that stands beside a result, with the row that the result is about."""
-
-    rows: Checklist
-    marked: str
-    field: str = ""  # where a click enters a row's title
 
 
 class Guide:
@@ -201,7 +193,8 @@ class Guide:
                 why = scrub(str(error))
         accepted = load_accepted(picks["accept"]) if picks["accept"] else []
         self.why_saved = say("why-saved", error=why)
-        return Session(Source(lambda: saved), picks["namespace"], accepted)
+        restored = saved.replace(origin=replace(saved.origin, restored=True))
+        return Session(Source(lambda: restored), picks["namespace"], accepted)
 
     def _open(self, picks: Picks) -> Session:
         if picks["source"] == "none":

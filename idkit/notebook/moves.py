@@ -18,7 +18,7 @@ from idkit.api.report import Migration
 from idkit.exceptions import IdkitError
 from idkit.model.changes import Change
 from idkit.model.text import counted, listed
-from idkit.notebook.base import Guide, Menu, Unanswered
+from idkit.notebook.base import Guide, Unanswered
 from idkit.notebook.inputs import Choice, plain, say, split_names
 from idkit.notebook.state import Offer, digest
 from idkit.questions.answers.result import Result
@@ -27,7 +27,7 @@ from idkit.questions.migrate.rows import EVERY_ROW, Candidate
 from idkit.questions.set_up import Progress, SetUp, Task
 from idkit.render import migration
 from idkit.render.answers import TASK_STATES, checklist, picture_blocks
-from idkit.render.blocks import Block, Bullets, Card, Checklist, Details, Text
+from idkit.render.blocks import Block, Bullets, Card, Details, Menu, Overview, Text
 from idkit.render.blocks import State as Mark
 from idkit.render.cards import finding_card, findings_blocks, gaps_blocks, verdict_block
 from idkit.render.draw.words import LOOKS
@@ -140,9 +140,9 @@ class Irsa(SetUpGuide):
         task = self.task(name)
         return [self.draw_task(task, task.note), *(self.undo() if task.name == "verification" else ())]
 
-    def checklist(self) -> Menu:
+    def checklist(self) -> list[Block]:
         rows = tuple((TASK_STATES[task.done], self.title(task), "") for task in self.main().answer.tasks)
-        return Menu(Checklist(rows), self.title(self.task()))
+        return [Menu(rows, self.title(self.task()))]
 
     def tasks_in_full(self) -> list[Block]:
         return [checklist(self.main().answer)]
@@ -169,7 +169,7 @@ class MigrationGuide(Guide):
         said = f"{counted(len(held), 'move')} held back until you accept the caveats."
         return super().banner(Card("warning", said)) if held else super().banner()
 
-    def by_namespace(self) -> Menu:
+    def by_namespace(self) -> list[Block]:
         """Count each namespace's service accounts. A namespace that was read alone is the only one."""
         whole = Migrate((), "" if self._read_whole else self.picks["namespace"], new_role=self.picks["new_role"])
         counts: dict[str, Counter[str]] = {}
@@ -180,7 +180,7 @@ class MigrationGuide(Guide):
         for namespace, own in sorted(counts.items()):
             state = next(state for status, state in _MOVE_STATES.items() if own[status])
             rows.append((state, namespace, ", ".join(f"{count:,} {status}" for status, count in sorted(own.items()))))
-        return Menu(Checklist(tuple(rows)), self.picks["namespace"], "namespace")
+        return [Overview((Menu(tuple(rows), self.picks["namespace"], "namespace"),))] if rows else []
 
     def _current(self) -> str:
         """Return the step to take now. There is none while the whole cluster is on the page, and nothing is chosen."""

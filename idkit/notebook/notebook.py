@@ -3,7 +3,7 @@
 import contextlib
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -21,10 +21,11 @@ from idkit.model.store import NotebookRecord
 from idkit.notebook import notebooks, outputs
 from idkit.notebook.base import Guide, Unanswered
 from idkit.notebook.inputs import FAIL_ON, GUIDES, Step, read_parameters, say
-from idkit.notebook.outputs import Follower, PagePart, failure, fold_repeats, joined, menu_part, said_once, with_fields
+from idkit.notebook.outputs import Follower, Shown, note
 from idkit.notebook.state import State, digest, from_file
 from idkit.questions.answers.result import Result
-from idkit.render.blocks import Block, Bullets, Text, Verdict
+from idkit.render.blocks import Block, Bullets, Text, Verdict, replaced
+from idkit.render.cards import without_green
 
 if TYPE_CHECKING:
     from idkit.api.fleet import FleetReport
@@ -62,7 +63,7 @@ class _View(NamedTuple):
     """One output under the verdict, and the cell run that made it."""
 
     run: outputs.Run
-    parts: Callable[[], list[PagePart]]
+    draw: Callable[[], Shown]
     output: outputs.Output
 
 
@@ -77,8 +78,9 @@ class Notebook:
     def __init__(self, guide: Guide, last_read: NotebookRecord | None = None) -> None:
         self._guide, self._headless, self._steps = guide, guide.headless, guide.spec.steps
         self._banner = outputs.Output()
-        self._answer: Result | IdkitError | None = None  # what the top of the page shows
-        self._on_top: list[Block] = []  # what the first screen shows under it
+        self._answer: Result | IdkitError | None = None  # to the page's own question
+        self._on_top: Sequence[Block] = ()  # what the banner says of it
+        self._under_it: Sequence[Block] = ()  # the rest of the first screen
         self._with_fields: set[str] = set()  # the runs of cells that have controls, whose results stay open
         self._errors: dict[str, str] = {}  # those on the page, each with the field that brought it
         self._views: list[_View] = []
@@ -109,7 +111,7 @@ class Notebook:
         return f"<idkit guide {self._guide.name}>"
 
     def start(self) -> None:
-        self._banner.show([Text("Reading…", muted=True)])
+        self._banner.show(Shown([note("Reading…")]))
         if not self._headless:
             outputs.fit_page()
         self._update_banner()
@@ -143,22 +145,20 @@ class Notebook:
         if step == "start":
             self._add(self._first_screen)
         elif shows:
-            self._add(lambda: [PagePart(self._guide.call(shows))])
+            self._add(lambda: Shown(self._guide.call(shows)))
 
     def _step(self, step: str) -> Step:
         if step not in self._steps:
             raise IdkitError(f"This guide has no step {step!r}. It has {', '.join(self._steps)} and share.")
         return self._steps[step]
 
-    def _first_screen(self) -> list[PagePart]:
+    def _first_screen(self) -> Shown:
         """Return the list and the result. Where either lacks a pick or meets an error, the verdict has said so."""
-        step, parts = self._steps["start"], []
-        with contextlib.suppress(IdkitError):
-            if step.menu and (menu := self._guide.call(step.menu)).rows.items:
-                parts.append(menu_part(menu, not self._headless))
-        with contextlib.suppress(IdkitError):
-            parts.append(PagePart(self._guide.call(step.shows)))
-        return parts
+        blocks = []
+        for method in filter(None, (self._steps["start"].menu, self._steps["start"].shows)):
+            with contextlib.suppress(IdkitError):
+                blocks += self._guide.call(method)
+        return Shown(blocks)
 
     def controls(self, step: str) -> None:
         """Show a step's fields and buttons alone. A headless run has none."""
@@ -187,21 +187,21 @@ class Notebook:
         for panel in self._panels:
             panel.close()
         for view in self._views:
-            view.output.show([Text("Run this cell again to get its result.", muted=True)])
+            view.output.show(Shown([note("Run this cell again to get its result.")]))
         return self._guide.state, self._last_read
 
     def _share(self) -> None:
         if self._headless:
-            outputs.Output().show([Text(say("how-to-share"), muted=True)])
+            outputs.Output().show(Shown([note(say("how-to-share"))]))
             return
         from idkit.notebook.widgets import Sharing, show_widget
 
         show_widget(Sharing(lambda: self._record).box)
 
-    def _add(self, parts: Callable[[], list[PagePart]]) -> None:
+    def _add(self, draw: Callable[[], Shown]) -> None:
         run = outputs.this_run()
         self._views = [view for view in self._views if not run.replaces(view.run)]
-        self._views.append(_View(run, parts, outputs.Output()))
+        self._views.append(_View(run, draw, outputs.Output()))
         self._draw(self._views[-1])
         if self._finished and not self._headless:
             self._update_banner()
@@ -213,7 +213,7 @@ class Notebook:
         self._guide.asked.clear()
         self._lines.clear()
         earlier, self._errors = self._errors, {}
-        self._verdict()
+        self._ask()
         for view in self._views:
             self._draw(view)
         self._errors = {text: earlier.get(text) or field for text, field in self._errors.items()}
@@ -222,45 +222,37 @@ class Notebook:
         self._update_banner()  # last, since the steps and the pickers may read more
 
     def _draw(self, view: _View) -> None:
-        parts = [self._on_the_page(part) for part in self._parts(view) if part.data or part.blocks]
-        if view.parts == self._first_screen:
-            self._on_top = [block for part in parts if not part.data for block in part.blocks or ()]
+        shown = self._attempt(view)
+        blocks = outputs.said_once(self._fitted(shown.blocks), self._on_top if isinstance(self._answer, Result) else ())
+        if view.draw == self._first_screen:
+            self._under_it = blocks
         elif view.run.id not in self._with_fields:
-            parts = [p if p.data else p._replace(blocks=fold_repeats(p.blocks or [], self._on_top)) for p in parts]
-        if parts and self._guide.why_saved:
-            parts.append(PagePart([Text("From saved evidence, which may be out of date.", muted=True)]))
-        blocks = [block for part in parts for block in part.blocks or ()]
-        data = joined(parts) if any(part.data for part in parts) else None
-        view.output.show(blocks if all(part.blocks is not None for part in parts) else None, data=data)
+            blocks = outputs.fold_repeats(blocks, self._under_it)
+        if self._guide.why_saved and (blocks or shown.outputs):
+            blocks = [*blocks, note("From saved evidence, which may be out of date.")]
+        view.output.show(Shown(blocks, shown.outputs, shown.shared_as and self._fitted(shown.shared_as)))
 
-    def _parts(self, view: _View) -> list[PagePart]:
+    def _attempt(self, view: _View) -> Shown:
+        """Return what the view shows, or why it has nothing to show."""
+        if not self._guide.is_read:  # a headless run has stopped before now
+            return Shown([note("Nothing was read. The verdict at the top says why.")])
         try:
-            self._guide.read()
-        except IdkitError:  # a headless run has stopped before now
-            return [PagePart([Text("Nothing was read. The verdict at the top says why.", muted=True)])]
-        try:
-            return view.parts()
+            return view.draw()
         except Unanswered as prompt:
-            return [PagePart([Text(str(prompt), muted=True)])]
+            return Shown([note(str(prompt))])
         except Exception as error:
             if self._headless:
                 raise
             if isinstance(error, IdkitError):
                 self._errors.setdefault(str(error), self._guide.last_picked)
-                return [PagePart([Verdict("unknown", scrub(str(error)))])]
-            return [failure(error)]
+                return Shown([Verdict("unknown", scrub(str(error)))])
+            return outputs.failure(error)
 
-    def _on_the_page(self, part: PagePart) -> PagePart:
-        if part.blocks is None:
-            return part
-        top = self._answer if isinstance(self._answer, Result) else None
-        return part._replace(blocks=self._fitted(said_once(part.blocks, top, part.result)))
-
-    def _fitted(self, blocks: list[Block]) -> list[Block]:
-        """Return the blocks in the notebook's own words. No verdict on saved evidence is green."""
+    def _fitted(self, blocks: Sequence[Block]) -> Sequence[Block]:
+        """Return the blocks in the notebook's own words. Nothing on saved evidence is green."""
         if self._guide.why_saved:
-            blocks = [replace(b, state="warning") if isinstance(b, Verdict) and b.state == "ok" else b for b in blocks]
-        return with_fields(blocks, self._guide.spec.parameters)
+            blocks = replaced(blocks, without_green)
+        return outputs.with_fields(blocks, self._guide.spec.parameters)
 
     def _main(self) -> Result | Unanswered:
         self._guide.read()  # a source that can't be read matters more than a missing pick
@@ -269,8 +261,8 @@ class Notebook:
         except Unanswered as prompt:
             return prompt
 
-    def _verdict(self) -> list[Block]:
-        """Ask the page's question, and return what the top of the page says of it."""
+    def _ask(self) -> None:
+        """Ask the page's question, and word the banner."""
         guide = self._guide
         try:
             self._answer = self._main()
@@ -281,13 +273,14 @@ class Notebook:
             own = guide.banner()
         else:
             own = [Verdict("unknown", scrub(str(self._answer))), *guide.undo()]
-        return self._fitted([*guide.opening(), *own])
+        self._on_top = self._fitted([*guide.opening(), *own])
 
     def _update_banner(self) -> None:
-        top, record = self._verdict(), self._recorded()
+        self._ask()
+        record = self._recorded()
         self._record = replace(record, guide=self._guide.name, stamp=uuid.uuid4().hex)
         self._last_read = self._last_read if record.verdict == "failed" else self._record
-        self._banner.show(top, self._record)
+        self._banner.show(Shown(self._on_top), self._record)
 
     def _recorded(self) -> NotebookRecord:
         """Return what the saved notebook keeps under its verdict: the evidence, the questions and the picks."""
@@ -325,6 +318,6 @@ class Notebook:
         if not self._headless and (len(self._lines) <= 3 or time.monotonic() - self._last_progress > _PROGRESS_SECONDS):
             self._last_progress = time.monotonic()
             if self._record is None:  # later, the banner holds the evidence, and an autosave must find it there
-                self._banner.show([Text("Reading…"), Bullets((*self._lines[:2], *self._lines[2:][-1:]))])
+                self._banner.show(Shown([Text("Reading…"), Bullets((*self._lines[:2], *self._lines[2:][-1:]))]))
             for panel in self._panels:
                 panel.report_progress(line)

@@ -23,7 +23,7 @@ from idkit.questions.audit import Audit
 from idkit.questions.calls import Calls
 from idkit.render.blocks import Block, Details, Facts, Overview, Text
 from idkit.render.fleet import FleetResult, fleet_blocks
-from idkit.render.frames import Bars, as_csv
+from idkit.render.frames import as_csv, bars
 from idkit.sources import further_clusters, is_fleet
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class Inventory(Guide):
         return [verdict, *self.about(), Overview((clusters, folded))]
 
     def given(self) -> dict[str, Callable[[], Any]]:
-        return super().given() | {"keep": lambda: self._keep, "bars": lambda: Bars}
+        return super().given() | {"keep": lambda: self._keep, "bars": lambda: bars}
 
     def pick(self, name: str, value: Any) -> None:
         self._kept.clear()

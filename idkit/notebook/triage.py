@@ -13,7 +13,7 @@ from idkit.iam.arn import principal_key
 from idkit.model.finding import RULES, Link
 from idkit.model.text import first_sentence
 from idkit.notebook import choices
-from idkit.notebook.base import Guide, Menu, Unanswered
+from idkit.notebook.base import Guide, Unanswered
 from idkit.notebook.inputs import Choice, Picks, say
 from idkit.notebook.state import excerpts
 from idkit.questions.answers.model import Question
@@ -21,7 +21,7 @@ from idkit.questions.answers.result import Cured, Result
 from idkit.questions.check import Check
 from idkit.questions.explain import Explain
 from idkit.questions.explain.case import Explanation
-from idkit.render.blocks import Block, Checklist, Details, Facts, Overview, State, Text
+from idkit.render.blocks import Block, Details, Facts, Menu, Overview, State, Text
 from idkit.render.cards import finding_card, findings_blocks
 from idkit.sources.errors import LoggedError, read_errors
 
@@ -133,7 +133,7 @@ class ErrorGuide(Guide):
 
 
 class Triage(ErrorGuide):
-    def broken(self) -> Menu:
+    def broken(self) -> list[Block]:
         """List the workloads with a finding, the worst first, each with its cause, and the one that is followed."""
         rows: dict[str, tuple[State, str, str]] = {}
         followed, findings = "", self._whole().findings
@@ -147,7 +147,7 @@ class Triage(ErrorGuide):
                 rows[finding.subject] = finding_card(finding).state, finding.subject, cause
         if followed and followed not in rows:
             rows[followed] = self.followed().conclusion.state, followed, "No finding of its own."
-        return Menu(Checklist(tuple(rows.values())), followed, "workload")
+        return [Overview((Menu(tuple(rows.values()), followed, "workload"),))] if rows else []
 
     def resolved(self) -> str:
         """Return the subject's workload, since a pod's name may be picked."""

@@ -3,11 +3,12 @@
 All text is plain. In prose, a `pair of backticks` marks a name or value to be set as code.
 """
 
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
 import msgspec
 
-State = Literal["ok", "broken", "warning", "unknown", "info", "todo"]
+State = Literal["ok", "broken", "warning", "unknown", "info", "todo", "saved"]  # saved: ok, on evidence that may be old
 
 
 class _Block(msgspec.Struct, frozen=True, tag=True, omit_defaults=True):
@@ -81,12 +82,23 @@ class Checklist(_Block, frozen=True):
     items: tuple[tuple[State, str, str], ...]
 
 
+class Menu(Checklist, frozen=True):
+    """A list that stands beside a result, with the row that the result is about."""
+
+    marked: str = ""
+    field: str = ""  # where a click enters a row's title
+
+
 class Code(_Block, frozen=True):
     """`runnable` code is left out of a masked export."""
 
     text: str
     language: Literal["bash", "diff", "hcl", "json", "yaml", "text"] = "text"
     runnable: bool = False
+
+    @property
+    def is_command(self) -> bool:
+        return self.runnable or self.language == "bash"
 
 
 class Details(_Block, frozen=True):
@@ -111,4 +123,21 @@ class Overview(_Block, frozen=True):
 
 
 Nested = Details | Card | Overview  # these hold further blocks
-Block = Verdict | Heading | Text | Bullets | Facts | Table | Picture | Compare | Checklist | Code | Nested
+Block = Verdict | Heading | Text | Bullets | Facts | Table | Picture | Compare | Checklist | Menu | Code | Nested
+
+
+def flattened(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Yield each block, and after it those that it holds."""
+    for block in blocks:
+        yield block
+        if isinstance(block, Nested):
+            yield from flattened(block.blocks)
+
+
+def replaced(blocks: Iterable[Block], change: Callable[[Block], Iterable[Block]]) -> tuple[Block, ...]:
+    """Return the blocks with what `change` gives in place of each, at every depth and from the outside in."""
+    return tuple(
+        msgspec.structs.replace(new, blocks=replaced(new.blocks, change)) if isinstance(new, Nested) else new
+        for block in blocks
+        for new in change(block)
+    )

@@ -1,6 +1,6 @@
 """The parts that every answer has: its verdict, its findings with their fixes, and its gaps."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -10,7 +10,9 @@ from idkit.model.finding import Finding
 from idkit.model.snapshot import Snapshot
 from idkit.model.text import first_sentence, joined, listed
 from idkit.questions.answers.result import MAX_FIXES, Result
+from idkit.render import blocks as b
 from idkit.render.blocks import Block, Box, Bullets, Card, Code, Compare, Details, Picture, State, Text, Verdict
+from idkit.render.draw.words import LOOKS, state_of
 from idkit.render.fixes.cards import fix_card, printed_fix, warnings_of
 from idkit.version import __version__
 
@@ -28,6 +30,8 @@ def provenance(snapshot: Snapshot) -> str:
     if origin.time and origin.kind != "demo":
         when = f"{'read' if origin.kind == 'live' else 'newest object from'} {origin.time}"
     parts = [origin.label, cluster and f"cluster {cluster}", origin.time and when, "masked" if origin.masked else ""]
+    if origin.restored:
+        parts.append("as saved in the notebook, so it may be out of date")
     return " · ".join(filter(None, (*parts, f"idkit {__version__}")))
 
 
@@ -38,6 +42,25 @@ def verdict_block(result: Result, warned: bool = False) -> Verdict:
     _, state, headline, _ = result.conclusion
     state = "warning" if warned and state == "ok" else state
     return Verdict(state, headline, provenance(result.snapshot) + unread, bool(result.snapshot.origin.simulated))
+
+
+def without_green(block: Block) -> Iterator[Block]:
+    """Yield the block as it is shown on saved evidence, where nothing may pass for sound now."""
+    match block:
+        case Verdict(state="ok"):
+            block = replace(block, state="warning")
+        case Card(state="ok"):
+            block = replace(block, state="saved")
+        case Details():
+            block = replace(block, summary=block.summary.replace(LOOKS["ok"].mark, LOOKS["saved"].mark))
+        case Picture(boxes):
+            block = Picture(tuple(replace(box, state="saved") if box.state == "ok" else box for box in boxes))
+        case b.Checklist(items):
+            block = replace(block, items=tuple(("saved", *row[1:]) if row[0] == "ok" else row for row in items))
+        case b.Table(rows=rows) if block.state_column:
+            marked = (tuple(f"{cell} when saved" if state_of(cell) == "ok" else cell for cell in row) for row in rows)
+            block = replace(block, rows=tuple(marked))
+    yield block
 
 
 def finding_card(finding: Finding) -> Card:

@@ -23,6 +23,7 @@ _HEADING = lazy_pattern(r"<th>[^<]*")
 _ROW = lazy_pattern(r"<tr>(.*?)</tr>", re.DOTALL)
 _JOINT = lazy_pattern(r"(?<=\w/)(?=\w)|(?<=\d{12}:)|(?<=::)(?=\w)|(?<=[a-z]{3})(?=[A-Z][a-z]{3})")
 _NAMED = lazy_pattern(r"`([^`]+)`")
+_AS_BARS = "as_bars"  # a key of a DataFrame's `attrs`
 _DTYPES = {"text": "string", "number": "Int64", "flag": "boolean", "time": "datetime64[s, UTC]"}
 # Where the list separator is a semicolon, a spreadsheet also starts a cell after one, whatever the quotes.
 _FORMULA = lazy_pattern(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[=+\-@＝＋－＠])")
@@ -62,7 +63,7 @@ def bundle(frame: "DataFrame", clickable: Collection[str], reword: Callable[[str
         text = _why_empty(frame) or shown.to_string(max_rows=MAX_ROWS, index=index)
     markup = _HEADING.sub(lambda heading: heading[0].replace("_", "_<wbr>"), markup)
     html = macros().frame(_ROW.sub(row, visible(markup)), _why_empty(frame))
-    return {"text/html": str(html), "text/plain": reword(visible(text))}
+    return {"text/html": str(_chart(shown) if frame.attrs.get(_AS_BARS) else html), "text/plain": reword(visible(text))}
 
 
 def _why_empty(frame: "DataFrame") -> str:
@@ -122,22 +123,17 @@ def _csv_cell(value: object) -> object:
     return _FORMULA.sub("'", value) if isinstance(value, str) else value
 
 
-class Bars:
-    """Counts as stacked bars: a bar for each row and a stretch for each column."""
+def bars(counts: "DataFrame") -> "DataFrame":
+    """Return the counts, to be shown as stacked bars: a bar for each row and a stretch for each column."""
+    marked = counts.fillna(0).astype(int)
+    marked.attrs[_AS_BARS] = True
+    return marked
 
-    def __init__(self, counts: "DataFrame") -> None:
-        self.counts = _without_gaps(counts.fillna(0).astype(int))
 
-    def __repr__(self) -> str:
-        return visible(self.counts.to_string(max_rows=MAX_ROWS))
-
-    def html(self) -> str:
-        counts = self.counts
-        longest = max(counts.sum(axis="columns"), default=0) or 1
-        bars = [(_label(name), row.tolist()) for name, row in counts.head(MAX_ROWS).iterrows()]
-        return str(macros().bars(bars, list(map(_label, counts.columns)), longest, len(counts) - len(bars)))
-
-    _repr_html_ = html
+def _chart(counts: "DataFrame") -> str:
+    longest = max(counts.sum(axis="columns"), default=0) or 1
+    rows = [(_label(name), row.tolist()) for name, row in counts.head(MAX_ROWS).iterrows()]
+    return str(macros().bars(rows, list(map(_label, counts.columns)), longest, len(counts) - len(rows)))
 
 
 def _label(value: object) -> str:

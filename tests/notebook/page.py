@@ -121,7 +121,7 @@ class Page:
 
     def text(self, step=""):
         """What is read there, with each picture's description."""
-        markup = re.sub(r'<img [^>]*alt="([^"]*)"[^>]*>', r" \1 ", self.html(step))
+        markup = re.sub(r'(?s)<figure title="([^"]*)".*?</figure>', r" \1 ", self.html(step))
         markup = re.sub(r"<style.*?</style>|</?(?:code|wbr|b)\b[^>]*>", "", markup, flags=re.DOTALL)
         return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
 

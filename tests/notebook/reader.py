@@ -96,7 +96,7 @@ class Reader:
         self.step(step).get_by_role("button", name=label).click()
 
     def picture(self, step):
-        return self.step(step).locator("img").first.get_attribute("alt")
+        return self.step(step).locator("figure").first.get_attribute("title")
 
     def first_screen(self, name, *wide, narrow=()):
         """Measure the top of the page in a laptop's window, and in half of one. `wide` is what else it must hold."""

@@ -1,6 +1,5 @@
 """What the first screen holds, and how the guides lead."""
 
-import base64
 import inspect
 import re
 from pkgutil import resolve_name
@@ -222,5 +221,5 @@ def test_a_moved_row_that_cannot_work_is_not_done_and_its_fix_stays_on_the_first
 
 def test_no_hop_of_an_escalation_is_drawn_as_sound_or_as_stopped(page_of):
     markup = page_of("inventory", until="verdict", source="demo:cdk").html("start")
-    picture = base64.b64decode(markup.partition("svg+xml;base64,")[2].partition('"')[0]).decode()
-    assert picture.count("REACHED") == 4 and "BROKEN" not in picture and "dasharray" not in picture
+    picture = markup.partition("<figure")[2].partition("</figure>")[0]
+    assert picture.count(">reached<") == 4 and ">broken<" not in picture and "dashed" not in picture

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.lab
 CONCLUDE = """
 from idkit.model.store import NotebookRecord, pack_text
 from idkit.render.blocks import Text
-from idkit.render.output import bundle
+from idkit.render.draw import bundle
 record = NotebookRecord(verdict=verdict, headline=repr(source), report=pack_text('{"a": 1}'))
 data, metadata = bundle([Text(error)], record)
 display(data, metadata=metadata, raw=True)

@@ -66,7 +66,7 @@ def test_every_result_of_triage_is_the_subjects(reader):
     reader.sees("chain", "No service account of that name exists")
     assert subjects_on(reader) == {"orders"}
     reader.first_screen(
-        "picked", "[aria-current]", "img", "text=No service account of", "text=Edit the trust", narrow=["img"]
+        "picked", "[aria-current]", "figure", "text=No service account of", "text=Edit the trust", narrow=["figure"]
     )
     reader.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     reader.step("verdict").locator(".idkit-copy").first.click()
@@ -206,7 +206,7 @@ def test_a_chain_of_three_roles(reader):
     reader.pick("verdict", "roles", "archive (444455556666)")
     reader.sees("chain", "trust-principal-deleted")
     assert "target" in reader.picture("chain")
-    reader.first_screen("cross-account", "img", "text=trust-principal-deleted", narrow=["img"])
+    reader.first_screen("cross-account", "figure", "text=trust-principal-deleted", narrow=["figure"])
     reader.click("verdict", "Try it")
     reader.says("can assume data-reader, then archive")
     reader.type("call", "action", "s3:GetObject")
@@ -219,7 +219,7 @@ def test_a_chain_of_three_roles(reader):
 def test_a_pasted_error(reader):
     reader.run("04_access_denied.ipynb")
     reader.sees("cause", "need the suffix /*")
-    reader.first_screen("access-denied", "img", "text=need the suffix", narrow=["img"])
+    reader.first_screen("access-denied", "figure", "text=need the suffix", narrow=["figure"])
     reader.type("can", "action", "s3:PutObject, s3:GetObject")
     reader.sees("can", "s3:GetObject")
     reader.type("verdict", "error", "To use web identity tokens, the 'sts' service module must be on the class path.")
@@ -231,7 +231,7 @@ def test_a_pasted_error(reader):
 def test_cluster_access(reader):
     reader.run("05_cluster_access.ipynb")
     reader.sees("request", "rbac-denied")
-    reader.first_screen("cluster-access", "img", "text=rbac-denied", narrow=["img"])
+    reader.first_screen("cluster-access", "figure", "text=rbac-denied", narrow=["figure"])
     reader.pick("verdict", "in_namespace", "shop")
     reader.says("may create deployments in namespace shop")
     reader.pick("verdict", "who", "release (111122223333)")
@@ -311,7 +311,7 @@ def test_a_clicked_notebook_is_shared_and_stands_alone(reader):
 
     page.goto((reader.folder / "00_triage-shared.html").as_uri())
     assert "trust-condition-mismatch" in page.inner_text("body") and "Run All" not in page.inner_text("body")
-    assert page.locator("img").first.evaluate("picture => picture.naturalWidth") > 0
+    assert "target refuses" in page.locator("figure").first.inner_text()
 
 
 def test_triage_by_hand_on_a_live_cluster(lab, page, tmp_path):

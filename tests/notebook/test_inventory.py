@@ -8,7 +8,7 @@ import pytest
 
 import idkit
 from idkit.api.share.export import share
-from idkit.render.frames import Bars, as_csv
+from idkit.render.frames import as_csv, bars, bundle
 from tests.support.policies import allow
 from tests.worlds import OBJECT, READ, irsa, opened, plain, pod_identity, world_after
 
@@ -69,7 +69,7 @@ def test_a_name_never_becomes_a_formula(name):
 
 
 def test_a_name_stays_text_in_the_chart():
-    chart = Bars(pandas.DataFrame({"<script>": [1], "irsa": [3]}, index=["<script>"])).html()
+    chart = bundle(bars(pandas.DataFrame({"<script>": [1], "irsa": [3]}, index=["<script>"])), (), str)["text/html"]
     assert "<script>" not in chart and "width:75.00%" in chart and "3 irsa" in chart
 
 

@@ -16,7 +16,7 @@ from idkit.notebook import GUIDES, notebooks
 from idkit.notebook.access import read_context
 from idkit.notebook.state import digest
 from idkit.questions.set_up import SetUp, SetUpChain
-from idkit.render.output import read_blocks
+from idkit.render.draw import read_blocks
 from idkit.sources import demo
 from idkit.sources.errors import read_errors
 from tests.analysis.rules.helpers import pod_identity, snapshot_of

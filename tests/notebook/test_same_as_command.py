@@ -7,12 +7,13 @@ import pytest
 from click.testing import CliRunner
 
 import idkit
+from idkit.api.share.export import share
 from idkit.cli.commands import COMMANDS
 from idkit.model import store
 from idkit.model.failures import Failure
 from idkit.notebook import GUIDES
 from idkit.render.blocks import Verdict
-from idkit.render.output import read_blocks
+from idkit.render.draw import read_blocks
 from idkit.sources import demo
 from idkit.sources.errors import read_errors
 from tests.lab.kubelet import Kubelet
@@ -123,6 +124,24 @@ def test_after_a_restart_the_picks_are_back_and_the_source_is_read_again(page_of
     restart(page)
     assert on_top(page) == by_command("check", str(source), "--as", "shop/orders") and on_top(page)[0] == "ok"
     assert "saved evidence" not in page.text()
+
+
+@pytest.mark.parametrize("name", GUIDES)
+def test_nothing_is_green_on_saved_evidence(page_of, restart, tmp_path, name):
+    source = opened(world_after(irsa(READ))).save(tmp_path / "prod.json")
+    parameters = questions("shop/orders", tmp_path).get(name, [{"workload": "shop/orders"}])[0]
+    page = page_of(name, source=str(source), **parameters)
+
+    def of_ones_own():
+        return str(page.guide.cluster.reach("shop/orders")) + page.guide.cluster.check("shop/orders").to_markdown()
+
+    restart(page)
+    assert "✓" in of_ones_own() or name == "review"
+    source.unlink()
+    restart(page)
+    page.save(tmp_path / "saved.ipynb")
+    shared = share(tmp_path / "saved.ipynb", tmp_path / "copy.html", everything=True).path.read_text()
+    assert "✓" not in page.html() + of_ones_own() + shared and "out of date" in str(page.guide.report)
 
 
 def test_a_live_sources_logs_are_read_after_a_restart(lab, page_of, restart):

@@ -1,8 +1,6 @@
-import base64
 import re
 import subprocess
 import sys
-from xml.etree import ElementTree
 
 import pytest
 from bs4 import BeautifulSoup
@@ -12,10 +10,9 @@ from markdown_it import MarkdownIt
 
 from idkit.render import blocks as b
 from idkit.render.draw import html, markdown, terminal
-from idkit.render.draw.words import columns, difference
+from idkit.render.draw.words import difference
 from tests.render.samples import CHAIN, ROLE, SUBJECT, TYPICAL, everywhere
 
-SVG = "{http://www.w3.org/2000/svg}"
 SYNTAX = [
     "<script>alert(1)</script>",
     '"><img src=x onerror=alert(1)>',
@@ -45,21 +42,10 @@ def outline(page):
     return [(tag.name, sorted(tag.attrs)) for tag in page.find_all(True) if tag.name not in ("code", "wbr", "span")]
 
 
-def svg_of(boxes):
-    image = soup(html([b.Picture(tuple(boxes))])).img
-    return ElementTree.fromstring(base64.b64decode(image["src"].partition(",")[2])), image["alt"]
-
-
 @pytest.mark.parametrize("text", SYNTAX)
 def test_syntax_in_a_name_adds_no_element(text):
     assert outline(soup(html(everywhere(text)))) == outline(soup(html(everywhere("plain"))))
     assert outline(rendered(everywhere(text))) == outline(rendered(everywhere("plain")))
-    assert {tag.tag.removeprefix(SVG) for tag in svg_of([b.Box(text, text, text)])[0]} <= {
-        "rect",
-        "circle",
-        "path",
-        "text",
-    }
 
 
 @settings(derandomize=True, deadline=None, max_examples=400)
@@ -140,26 +126,9 @@ def test_state_words_get_a_mark_in_their_column_only(words, mark):
 
 
 def test_the_picture_names_the_broken_link_and_the_side():
-    svg, alt = svg_of(CHAIN)
-    assert "role orders-irsa (111122223333; by AssumeRoleWithWebIdentity; broken, target refuses)" in alt
-    assert {"BROKEN", "target refuses", "not reached"} <= {text.text for text in svg.iter(f"{SVG}text")}
-
-
-def test_a_long_chain_wraps_and_clips_nothing():
-    names = [f"{'数据' * 9}{'x' * 70}-{number}" for number in range(9)]
-    svg, _ = svg_of(b.Box("role", name, arrow="AssumeRole") for name in names)
-    boxes = [{k: float(rect.get(k)) for k in ("x", "y", "width", "height")} for rect in svg if rect.get("rx") == "7"]
-    assert len({box["y"] for box in boxes}) > 1
-    assert max(box["x"] + box["width"] for box in boxes) <= int(svg.get("width")) <= 980
-    for box, name in zip(boxes, names, strict=True):
-        inside = [
-            text.text
-            for text in svg.iter(f"{SVG}text")
-            if text.get("font-size") == "12"
-            and box["x"] < float(text.get("x")) < box["x"] + box["width"] - columns(text.text) * 7.3
-            and box["y"] < float(text.get("y")) < box["y"] + box["height"]
-        ]
-        assert "".join(inside) == name
+    picture = soup(html([b.Picture(CHAIN)])).figure
+    assert "role orders-irsa (111122223333; by AssumeRoleWithWebIdentity; broken, target refuses)" in picture["title"]
+    assert {"broken", "target refuses", "not reached"} <= set(picture.stripped_strings)
 
 
 def test_closed_details_open_in_the_terminal_on_request():
@@ -187,6 +156,6 @@ def test_colour_changes_no_word():
 
 def test_drawing_loads_no_heavy_library():
     code = (
-        "import sys, idkit.render.output; print({'pandas', 'rich', 'IPython', 'jinja2', 'nbformat'} & set(sys.modules))"
+        "import sys, idkit.render.draw; print({'pandas', 'rich', 'IPython', 'jinja2', 'nbformat'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

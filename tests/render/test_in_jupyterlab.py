@@ -1,16 +1,18 @@
 import nbformat
 import pytest
 
-from idkit.render.draw import html
-from idkit.render.output import bundle
+from idkit.render import blocks as b
+from idkit.render.draw import bundle, html
 from tests.lab.browser import chromium, command, jupyterlab
 from tests.render.samples import TYPICAL, everywhere
 
 pytestmark = pytest.mark.lab
 
-OUTLINE = """root => [...root.querySelectorAll('*')].map(e => [e.tagName, e.style.cssText, e.open, e.alt, e.src])"""
+OUTLINE = """root => [...root.querySelectorAll('*')].map(e => [e.tagName, e.style.cssText, e.open, e.title])"""
 PARSE = "text => new DOMParser().parseFromString(text, 'text/html').body.firstChild"
-BLOCKS = (*TYPICAL, *everywhere("<img src=x> $a$ " + "long" * 30))
+FITS = "e => e.scrollWidth <= e.clientWidth + 1"
+LONG_PATH = b.Picture(tuple(b.Box("role", f"{'数据' * 9}{'x' * 70}-{n}", arrow="AssumeRole") for n in range(9)))
+BLOCKS = (*TYPICAL, LONG_PATH, *everywhere("<img src=x> $a$ " + "long" * 30))
 
 
 def test_an_untrusted_notebook_shows_every_element_and_style(tmp_path):
@@ -26,7 +28,7 @@ def test_an_untrusted_notebook_shows_every_element_and_style(tmp_path):
         pairs = zip(page.evaluate_handle(PARSE, html(BLOCKS)).evaluate(OUTLINE), result.evaluate(OUTLINE), strict=True)
         assert not {f"{written} became {shown}" for written, shown in pairs if written != shown}
         assert result.evaluate("e => e.scrollWidth <= e.clientWidth")
-        assert result.evaluate("e => [...e.querySelectorAll('img')].every(image => image.naturalWidth > 0)")
+        assert result.evaluate(f"e => [...e.querySelectorAll('figure, figure div')].every({FITS})")
         assert "costs $5 and $6" in result.inner_text()
 
         colour = "getComputedStyle(document.querySelector('.idkit td')).color"

@@ -4,7 +4,7 @@ import pytest
 
 from idkit.exceptions import IdkitError
 from idkit.model.store import NotebookRecord, pack_text, read_record
-from idkit.render.output import bundle, read_blocks
+from idkit.render.draw import bundle, read_blocks
 from tests.render.samples import TYPICAL
 
 

@@ -23,7 +23,7 @@ from idkit.model.record import dig
 from idkit.model.scrub import is_secrets_name
 from idkit.model.store import SHARED_WITH, NotebookRecord
 from idkit.render.blocks import Block
-from idkit.render.output import read_blocks
+from idkit.render.draw import read_blocks
 from idkit.sources.errors import read_errors
 
 _PARAMETERS = ("parameters", "injected-parameters")

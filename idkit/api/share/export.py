@@ -29,8 +29,8 @@ from idkit.questions.explain import Explain
 from idkit.questions.saved import read_questions
 from idkit.render import blocks as b
 from idkit.render import draw
+from idkit.render.draw import bundle
 from idkit.render.draw.words import plain
-from idkit.render.output import bundle
 from idkit.version import __version__
 
 Scope = Literal["chain", "namespace", "cluster"]

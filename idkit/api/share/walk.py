@@ -50,8 +50,8 @@ def texts(value: object) -> Iterator[tuple[str, str]]:
     return ((label, text) for _, label, text in places(value))
 
 
-def rewrite(value: T, change: Callable[[str], str]) -> T:
-    """Return a copy with each text changed, keys included. What was shared stays shared."""
+def rewrite(value: T, change: Callable[[str], str], but_for: type | None = None) -> T:
+    """Return a copy with each text changed, keys included, but for one kind of record. What was shared stays shared."""
     done: dict[int, Any] = {}
 
     def visit(item: Any) -> Any:
@@ -61,7 +61,7 @@ def rewrite(value: T, change: Callable[[str], str]) -> T:
             return {change(key): visit(inner) for key, inner in item.items()}
         if isinstance(item, list | tuple):
             return (list if isinstance(item, list) else tuple)(map(visit, item))
-        if not (names := _fields(cast(type, type(item)))):
+        if type(item) is but_for or not (names := _fields(cast(type, type(item)))):
             return item
         if id(item) not in done:
             replace: Any = msgspec.structs.replace if isinstance(item, msgspec.Struct) else dataclasses.replace

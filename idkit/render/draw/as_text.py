@@ -125,7 +125,7 @@ class _Pen(NamedTuple):
 
     def code(self, code: b.Code) -> Iterator[str]:
         # Commands start in the first column: an indented here-document would never end when pasted.
-        indent = "" if code.runnable or code.language == "bash" else self.indent + "  "
+        indent = "" if code.is_command else self.indent + "  "
         colours = {"+": LOOKS["ok"].ansi, "-": LOOKS["broken"].ansi} if code.language == "diff" else {"#": _DIM}
         for line in words.visible(code.text).strip("\n").split("\n"):
             yield indent + self.paint(line, colours.get(line[:1], ""))

@@ -23,6 +23,7 @@ LOOKS: dict[State, Look] = {
     "unknown": Look("?", "unknown", "130,80,223", "35"),
     "info": Look("i", "info", "31,111,210", "36", ("harmless", "scoped", "done")),
     "todo": Look("○", "to do", "108,117,128", "2", ("todo", "ready")),
+    "saved": Look("~", "ok when saved", "108,117,128", "2", ("allowed when saved",)),
 }
 SIMULATED = "Simulated: a changed copy, not the cluster"
 
@@ -107,10 +108,13 @@ def refusal(box: Box) -> str:
     return _SIDES.get(box.side, "")
 
 
+def state_word(box: Box) -> str:
+    return "not reached" if box.state == "todo" else box.word or LOOKS[box.state].word
+
+
 def outcome(box: Box) -> str:
-    """Return the state of one box, in words."""
-    word = "not reached" if box.state == "todo" else box.word or LOOKS[box.state].word
-    return f"{word}, {refusal(box)}" if box.side else word
+    """Return the state of one box, and which side refuses."""
+    return f"{state_word(box)}, {refusal(box)}" if box.side else state_word(box)
 
 
 def markdown_prose(text: str) -> str:

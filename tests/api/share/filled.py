@@ -13,7 +13,7 @@ from idkit.model import aws, kube, store
 from idkit.model.snapshot import Origin, Snapshot
 from idkit.model.store import NotebookRecord
 from idkit.render import blocks as b
-from idkit.render.output import bundle
+from idkit.render.draw import bundle
 
 ACCOUNT = "731904628155"
 ISSUER_ID = "7C1E94B20AD35F68E1B7A9C4D2F05836"

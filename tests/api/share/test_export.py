@@ -23,7 +23,7 @@ from idkit.questions.answers.result import Result
 from idkit.questions.explain import Explain
 from idkit.render import blocks as b
 from idkit.render.answers import body_blocks, incident_blocks
-from idkit.render.output import read_blocks
+from idkit.render.draw import read_blocks
 from idkit.sources import demo
 from tests.api.share.filled import (
     ACCOUNT,
@@ -222,7 +222,7 @@ def test_the_page_loads_nothing_and_runs_nothing(tmp_path):
         page.goto(path.as_uri())
         assert page.title() == f"Broken in {ACCOUNT}."
         assert page.inner_text("h1") == "Notes" and page.inner_text("body").count("kept link") == 2
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True]
+        assert page.locator("img").count() == 0 and "orders-irsa" in page.inner_text("figure")
         assert page.outside == []
 
 
