@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 from idkit.analysis.fixes.trial import Trial
 from idkit.api.session import Session
@@ -25,8 +25,6 @@ from idkit.render.migration import Export
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-T = TypeVar("T")
 
 
 class Drawn:
@@ -55,14 +53,9 @@ class Drawn:
 
     def to_markdown(self) -> str:
         """Return it for a pull request or a ticket, so with a mark for each external id."""
-        from idkit.api.share.reports import disarm
+        from idkit.api.share.reports import disarmed, without_private
 
-        return draw.markdown(disarm(self._without_ids(self._blocks())))
-
-    def _without_ids(self, shown: T) -> T:
-        from idkit.api.share.reports import external_ids, without_addresses, without_ids
-
-        return without_addresses(without_ids(shown, external_ids(self._behind)))
+        return draw.markdown(replaced(without_private(self._blocks(), self._behind), disarmed))
 
 
 class Checked(Drawn):
@@ -87,7 +80,9 @@ class Checked(Drawn):
 
     def to_junit(self, fail_on_warning: bool = False) -> str:
         """Return it as JUnit XML, with a mark for each external id."""
-        return junit(self._without_ids(self.to_dict()), fail_on_warning)
+        from idkit.api.share.reports import without_private
+
+        return junit(without_private(self.to_dict(), self._behind), fail_on_warning)
 
 
 class Fix(Drawn):

@@ -16,7 +16,6 @@ from IPython.display import HTML, display
 
 from idkit.api.arguments import pairs
 from idkit.exceptions import IdkitError
-from idkit.model import store
 from idkit.model.scrub import scrub
 from idkit.model.store import NotebookRecord
 from idkit.notebook import choices
@@ -24,7 +23,6 @@ from idkit.notebook.base import Guide
 from idkit.notebook.inputs import SPECS, Choice, Input, Step, plain, say, with_field_names
 from idkit.notebook.outputs import browser_session
 from idkit.notebook.state import own_path
-from idkit.questions.saved import read_questions
 
 MAX_CHOICES = 200
 _SEARCH_FROM = 8
@@ -264,13 +262,12 @@ class Sharing:
         lists = (widgets.Dropdown(options=each.items(), layout={"width": "22em"}) for each in SPECS.export.values())
         self.form, self.scope, self.mask = lists
         self.own_outputs = widgets.Checkbox(description="include the outputs of my own cells", indent=False)
-        self.size, self.status, self._saver = widgets.Label(), widgets.HTML(), widgets.Output()
-        self.scope.observe(lambda _: self._show_size(), "value")
+        self.status, self._saver = widgets.HTML(), widgets.Output()
         button = widgets.Button(description="Export", layout={"width": "auto"})
         button.on_click(lambda _: self.export())
         labels = (widgets.Label(name, layout={"width": "9.5em"}) for name in (*SPECS.export, ""))
-        fields = [self.form], [self.scope, self.size], [self.mask], [self.own_outputs]
-        rows = [widgets.HBox([label, *row]) for label, row in zip(labels, fields, strict=True)]
+        fields = self.form, self.scope, self.mask, self.own_outputs
+        rows = [widgets.HBox(row) for row in zip(labels, fields, strict=True)]
         self.box: Any = widgets.VBox([*rows, widgets.HBox([button]), self.status, self._saver])
         self.box.add_class("idkit-share")
 
@@ -295,12 +292,6 @@ class Sharing:
             self.status.value = status_html(said)
         except IdkitError as error:
             self.status.value = status_html(str(error))
-
-    def _show_size(self) -> None:
-        from idkit.api.share.export import size_of
-
-        if (record := self._record()) and record.snapshot:
-            self.size.value = size_of(store.unpack(record.snapshot), read_questions(record.questions), self.scope.value)
 
     def saved_notebook(self, stamp: str) -> Path:
         """Return the file that was saved since the click, and holds what is on screen."""

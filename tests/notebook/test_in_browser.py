@@ -276,9 +276,9 @@ def test_export_takes_the_page_as_it_stands_and_overwrites_nothing(reader):
     assert "A private note" in (folder / "mine-shared.ipynb").read_text()
 
     reader.step("share").locator("select").nth(1).select_option(label="the whole namespace")
-    reader.sees("share", " kB")
     reader.click("share", "Export")
     reader.sees("share", "mine-shared-2.ipynb from mine-shared.ipynb")
+    reader.sees("share", "kB with the whole cluster")
     assert "A private note" not in (folder / "mine-shared-2.ipynb").read_text()
     assert idkit.open(folder / "mine-shared-2.ipynb").check().verdict == "broken"
 

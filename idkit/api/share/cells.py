@@ -5,7 +5,6 @@ No list of patterns finds every secret, so what idkit didn't write or draw is le
 
 import ast
 import contextlib
-import html
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -13,13 +12,12 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import msgspec
-import nh3
 
 from idkit import sources
 from idkit.api.share import LISTS, SHAPES, ipynb
 from idkit.model import store
 from idkit.model.failures import LoggedError
-from idkit.model.record import dig
+from idkit.model.record import dig, texts
 from idkit.model.scrub import is_secrets_name
 from idkit.model.store import SHARED_WITH, NotebookRecord
 from idkit.render.blocks import Block
@@ -35,8 +33,8 @@ _HOW_TO_REPLAY = (
     "This is a shared copy, and needs no running. To ask your own questions of its evidence, give the `.ipynb` form "
     "as the source of a fresh notebook."
 )
-_VALUES = {"href": r"https?://\S+", "colspan": r"\d{1,3}", "rowspan": r"\d{1,3}"}
 _COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+_WORD = re.compile(r"(?<![\w:/.-])[\w.-]+")
 _STEP = re.compile(r'guide\.(show\("[\w -]+"\)|finish\(\))')
 
 
@@ -47,30 +45,11 @@ class DrawnOutput(NamedTuple):
     has_record: bool = False
 
 
-class Foreign(NamedTuple):
-    """Any other output."""
-
-    text: str
-    html: str = ""
-
-    @property
-    def forms(self) -> tuple[str, str, str]:
-        """Its text, its HTML as it is read, and that HTML. Highlighting may have put tags in the middle of a secret."""
-        markup = re.sub(r"</t[dh]>\s*<td[^>]*>", ": ", self.html)
-        read = re.sub(r"<[^>]*>", "", re.sub(r"</(?:tr|th|p|div|li|pre|h\d)>|<br>", "\n", markup))
-        return self.text, html.unescape(read), html.unescape(self.html)
-
-    @property
-    def names_secret(self) -> bool:
-        """Whether it holds a secret's name. A heading can stand far from its values, so it then goes whole."""
-        return any(map(is_secrets_name, set(re.findall(r"(?<![\w:/.-])[\w.-]+", " ".join(self.forms[:2])))))
-
-
 class Cell(NamedTuple):
     kind: str
     source: str
     tags: tuple[str, ...]
-    outputs: tuple[DrawnOutput | Foreign, ...]
+    outputs: tuple[DrawnOutput | str, ...]  # of any output that idkit didn't draw, only the text
     shipped: bool = False  # its source is as idkit wrote it
 
     @property
@@ -80,24 +59,13 @@ class Cell(NamedTuple):
     @property
     def is_on_page(self) -> bool:
         """Whether a page shows its source. A result explains itself, whereas what a user printed needs its code."""
-        return self.kind != "code" or any(isinstance(each, Foreign) for each in self.outputs)
+        return self.kind != "code" or any(isinstance(each, str) for each in self.outputs)
 
     @property
     def private(self) -> list[object]:
         """All of it that will be cleaned."""
-        shown = (each.blocks if isinstance(each, DrawnOutput) else each.forms for each in self.outputs)
+        shown = (each.blocks if isinstance(each, DrawnOutput) else each for each in self.outputs)
         return ["" if self.shipped else self.source, *shown]
-
-
-def sanitise(markup: str) -> str:
-    """Return HTML that loads nothing and runs nothing: text, tables and links to the web."""
-    return nh3.clean(
-        markup,
-        tags=nh3.ALLOWED_TAGS - {"img", "area", "map"},
-        clean_content_tags={"script", "style", "svg", "math", "template"},
-        attributes={"a": {"href"}, "td": {"colspan", "rowspan"}, "th": {"colspan", "rowspan"}, "*": set()},
-        attribute_filter=lambda _, name, value: value if re.fullmatch(_VALUES.get(name, ".*"), value) else None,
-    )
 
 
 def reduce(notebook: dict[str, Any], removed: Counter[str], own_outputs: bool, mask: bool) -> list[Cell]:
@@ -112,14 +80,11 @@ def reduce(notebook: dict[str, Any], removed: Counter[str], own_outputs: bool, m
         elif not source.startswith(f"*{SHARED_WITH} "):  # a copy of a copy gets its own footer
             removed["attachment"] += bool(cell.get("attachments"))
             kind = cell["cell_type"] if cell.get("cell_type") in ("code", "markdown") else "raw"
-            shown = list(_outputs(store.outputs({"cells": [cell]}), removed)) if kind == "code" else []
-            kept = [each for each in shown if isinstance(each, DrawnOutput) or (own_outputs and not each.names_secret)]
-            why = "output of your own that named a secret" if own_outputs else "output of your own (see --own-outputs)"
-            removed[why] += len(shown) - len(kept)
+            shown = tuple(_outputs(cell, removed, own_outputs)) if kind == "code" else ()
             if {*_PARAMETERS} & {*tags}:
                 source = _parameters(source, mask, removed)
             shipped = source.strip() in ipynb.shipped_cells() or _STEP.fullmatch(source) is not None
-            cells.append(Cell(kind, source, tuple(tag for tag in _TAGS if tag in tags), tuple(kept), shipped))
+            cells.append(Cell(kind, source, tuple(tag for tag in _TAGS if tag in tags), shown, shipped))
     return cells
 
 
@@ -132,31 +97,35 @@ def _parameters(source: str, mask: bool, removed: Counter[str]) -> str:
     return "\n".join(["# Parameters", *(f"{name} = {value!r}" for name, value in values.items())])
 
 
-def _outputs(raw: Iterable[dict[str, Any]], removed: Counter[str]) -> Iterator[DrawnOutput | Foreign]:
-    for is_stream, outputs in groupby(raw, lambda output: output.get("output_type") == "stream"):
-        if is_stream:  # a secret may be cut in two where the kernel flushed
-            yield Foreign(_COLOURS.sub("", "".join(ipynb.joined(output.get("text")) for output in outputs)))
-        else:
-            yield from filter(None, (_output(output, removed) for output in outputs))
+def _outputs(cell: dict[str, Any], removed: Counter[str], own_outputs: bool) -> Iterator[DrawnOutput | str]:
+    """Yield what idkit drew, and with `own_outputs` the text of the rest."""
+    for is_stream, run in groupby(store.outputs({"cells": [cell]}), lambda each: each.get("output_type") == "stream"):
+        # A secret may be cut in two where the kernel flushed.
+        for output in [{"text": "".join(ipynb.joined(each.get("text")) for each in run)}] if is_stream else run:
+            blocks, has_record = read_blocks(output), store.record_in(output) is not None
+            if blocks is not None or has_record:
+                yield DrawnOutput(blocks or (), has_record)
+            elif not (text := _COLOURS.sub("", _text_of(output, removed))):
+                continue
+            elif not own_outputs:
+                removed["output of your own (see --own-outputs)"] += 1
+            elif any(map(is_secrets_name, set(_WORD.findall(text)))):  # a heading can stand far from its values
+                removed["output of your own that named a secret"] += 1
+            else:
+                yield text
 
 
-def _output(output: dict[str, Any], removed: Counter[str]) -> DrawnOutput | Foreign | None:
-    blocks, has_record = read_blocks(output), store.record_in(output) is not None
-    if blocks is not None or has_record:
-        return DrawnOutput(blocks or (), has_record)
+def _text_of(output: dict[str, Any], removed: Counter[str]) -> str:
     if output.get("output_type") == "error":
-        lines = output.get("traceback") or [f"{output.get('ename')}: {output.get('evalue')}"]
-        text = "\n".join(map(str, lines if isinstance(lines, list) else [lines]))
-        return Foreign(SHAPES["home_folder"].sub("~", _COLOURS.sub("", text)))
+        lines = texts(output, "traceback") or [f"{output.get('ename')}: {output.get('evalue')}"]
+        return SHAPES["home_folder"].sub("~", _COLOURS.sub("", "\n".join(lines)))
     data = dig(output, "data")
     if any("widget" in mime for mime in data):
         removed["widget"] += 1
-        return None
+        return ""
     # Nothing can tell what a picture shows or what a script does.
-    removed["picture, script or data output"] += bool(data.keys() - {"text/plain", "text/html", "text/markdown"})
-    text = _COLOURS.sub("", ipynb.joined(data.get("text/markdown") or data.get("text/plain")))
-    markup = sanitise(ipynb.joined(data.get("text/html")))
-    return Foreign(text, markup) if text or markup else None
+    removed["picture, script or HTML output"] += bool(data.keys() - {"text/plain", "text/markdown"})
+    return ipynb.joined(output.get("text") or data.get("text/markdown") or data.get("text/plain"))
 
 
 class _Picked(msgspec.Struct):

@@ -4,40 +4,41 @@ import base64
 import os
 import re
 import secrets
-import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from msgspec.structs import replace
 
 from idkit.api.share import SHAPES
-from idkit.api.share.cells import Cell, DrawnOutput, Foreign, Inputs, facts_of, file_name
+from idkit.api.share.cells import Cell, DrawnOutput, Inputs, facts_of, file_name
 from idkit.api.share.free_text import FreeText
 from idkit.api.share.names import MARK, Addresses, NameFinder, NameKind, NameTable, is_ordinary, marks, pseudonyms
 from idkit.api.share.narrow import collections_of
+from idkit.api.share.reports import disarmed
 from idkit.api.share.walk import rewrite, texts
-from idkit.iam.context import WITHHELD_TOKEN
 from idkit.model.kube import rows_of
 from idkit.model.scrub import REDACTED, is_secrets_name, scrub, scrub_counting, scrub_near_names
 from idkit.model.snapshot import Origin, Snapshot
 from idkit.questions.answers.model import Question
-from idkit.questions.answers.partial import HOW_TO_GET_WITHHELD, IDS_NOTE, as_text, commented_out
+from idkit.questions.answers.partial import HOW_TO_GET_WITHHELD, IDS_NOTE, as_text
 from idkit.questions.saved import read_questions
 from idkit.render import blocks as b
 
 KEY_VARIABLE = "IDKIT_MASK_KEY"
 
-_DEPTH = 4  # of base64 inside base64
 _NO_SOURCE = "a masked source"
 _NO_INPUTS = Inputs()
 _NO_COMMAND = b.Text("A command was left out, since values in it were replaced in this copy.", muted=True)
 _NO_OVERVIEW = b.Text("An overview of other workloads was left out of this copy.", muted=True)
 _OF_OTHERS = "A line about other workloads was left out of this copy."
-_WITHHELD = b.Text(HOW_TO_GET_WITHHELD, muted=True)
 _NAME = re.compile(r"[\w+=.@-]*\w")
 _LITERAL = re.compile(r"""(["'])((?:(?!\1)[^\\\n]|\\.)+)\1""")
-_LARGEST = 2**24
-_ARCHIVES = (b"PK\x03\x04", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF")
+_PACKED = (
+    *(b"\x1f\x8b\x08", b"\x78\x9c", b"\x78\xda", b"PK\x03\x04", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"),  # archives
+    *(b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF"),
+)
+_PRINTABLE = re.compile(rb"[\t\n\r -~]{16}|\A[\t\n\r -~]{8,}\Z")  # a long name decodes to noise, with less than this
 
 
 class Cleaner:
@@ -73,9 +74,6 @@ class Cleaner:
         finder.source(*map(file_name, inputs.sources))
         finder.read(questions, evidence=True)
         finder.read(shown)
-        free = {text for _, text in texts((questions, shown))}
-        free.update([content for text in free for content in _contents(text, _DEPTH)])
-        finder.read(sorted(free))
         self._keys = set(re.split(r"[\n/:]", finder.keys))
         key = os.environ.get(KEY_VARIABLE, "").encode(errors="replace") or secrets.token_bytes(32)
         whole, self._marks = snapshot or Snapshot(), marks(key, finder)
@@ -88,6 +86,7 @@ class Cleaner:
         self._replacers += (*(FreeText(key, *pair, questions, inputs) for pair in held), masks)
         if names:
             self._replacers.append(Addresses(key))
+        free = {text for _, text in texts((questions, shown))}
         known = {secret for text in free for secret in _secrets_in(text, scrub(text))}
         known.update(s for text in own for s in _secrets_in(text, scrub_near_names(text, self._is_evidence)[0]))
         self._known = sorted(known, key=len, reverse=True)
@@ -107,19 +106,14 @@ class Cleaner:
     def source(self, cell: Cell) -> str:
         if cell.shipped:
             return cell.source
-        source = self._written(cell.source, cell.is_own)
+        source = self.written(cell.source, cell.is_own)
         # `DataFrame(rows, columns=["user", "password"])`: which of the cell's strings is the secret can't be told.
         if cell.kind == "code" and cell.is_own and any(is_secrets_name(text) for _, text in _LITERAL.findall(source)):
             self.secrets["string beside a secret's name"] += 1
             return _LITERAL.sub(lambda s: s[0] if is_secrets_name(s[2]) else s[1] + REDACTED + s[1], source)
         return source
 
-    def output(self, output: Foreign) -> Foreign:
-        """Clean an output. Its HTML stays only where there is nothing to take out of it."""
-        text = self._written(output.text, is_own=True)
-        return Foreign(text, output.html if all(map(self._is_clean, output.forms[1:])) and REDACTED not in text else "")
-
-    def _written(self, text: str, is_own: bool) -> str:
+    def written(self, text: str, is_own: bool) -> str:
         """Clean what a user wrote or printed, where a secret assigned in one cell may be shown bare by the next."""
         text = self._without_secrets(self._shortened(text))
         for secret in self._known:
@@ -134,12 +128,6 @@ class Cleaner:
 
     def _is_evidence(self, word: str) -> bool:
         return word in self._keys or MARK in word
-
-    def _is_clean(self, text: str, depth: int = _DEPTH) -> bool:
-        shortened = self._shortened(text)
-        if scrub(text) != text or self._without_names(shortened) != text or any(s in text for s in self._known):
-            return False
-        return all(depth and content and self._is_clean(content, depth - 1) for _, _, content in _blobs(text))
 
     def snapshot(self, snapshot: Snapshot) -> Snapshot:
         origin, kept = replace(snapshot.origin, incident=None, kept=None), snapshot.origin.kept
@@ -171,13 +159,20 @@ class Cleaner:
             return text
         text, counts = scrub_counting(text)
         self.secrets.update(counts)
-        pieces, done = [], 0
-        for start, end, content in _blobs(text):
-            if content is None or not self._is_clean(content):
-                pieces += [text[done:start], REDACTED]
-                done = end
+        return SHAPES["base64"].sub(self._unless_packed, text)
+
+    def _unless_packed(self, run: re.Match[str]) -> str:
+        """Return a run of base64's letters, or a mark where it holds text, an archive or a picture."""
+        # The run may have begun in an escape, a URL's path or the line before.
+        for start in [0, 1, *(edge.end() for edge in re.finditer(r"[/_\n-]", run[0][:100]))][:8]:
+            letters = SHAPES["line_break"].sub("", run[0][start:]).rstrip("=")
+            if len(letters) < 20 or letters.islower():
+                break
+            data = base64.urlsafe_b64decode(letters[: len(letters) - (len(letters) % 4 == 1)] + "==")
+            if data.startswith(_PACKED) or _PRINTABLE.search(data.replace(b"\0", b"")):  # without NULs, UTF-16 too
                 self.secrets["packed content"] += 1
-        return "".join([*pieces, text[done:]])
+                return run[0][:start] + REDACTED
+        return run[0]
 
 
 def mask_snapshot(snapshot: Snapshot, names: bool = False) -> Snapshot:
@@ -218,72 +213,47 @@ class Redrawing:
 
     def cell(self, cell: Cell) -> Cell:
         shown = (
-            each._replace(blocks=self.blocks(each.blocks))
-            if isinstance(each, DrawnOutput)
-            else self._cleaner.output(each)
+            self._cleaner.written(each, is_own=True)
+            if isinstance(each, str)
+            else DrawnOutput(self.blocks(each.blocks), each.has_record)
             for each in cell.outputs
         )
         return cell._replace(source=self._cleaner.source(cell), outputs=tuple(shown))
 
-    def blocks(self, blocks: Iterable[b.Block]) -> tuple[b.Block, ...]:
-        cleaned: list[b.Block] = []
-        for block in blocks:
-            cleaned += (new for new in self._one(block) if new not in (_NO_OVERVIEW, _WITHHELD) or new not in cleaned)
-        return tuple(cleaned)
+    def blocks(self, blocks: Sequence[b.Block]) -> tuple[b.Block, ...]:
+        cleaned = rewrite(b.replaced(blocks, self._without_others), self._cleaner.text)
+        return tuple(block for block, _ in groupby(b.replaced(cleaned, self._harmless)))  # a note isn't said twice
 
-    def _one(self, block: b.Block) -> Iterator[b.Block]:
+    def _without_others(self, block: b.Block) -> Iterator[b.Block]:
         is_of_fleet = self._of_fleet and isinstance(block, b.Overview | b.Table)
         if is_of_fleet or (isinstance(block, b.Overview) and self._others is not None):
             self._removed["overview of other workloads"] += 1
             yield _NO_OVERVIEW
-        elif isinstance(block, b.Overview | b.Card | b.Details):
-            yield replace(rewrite(replace(block, blocks=()), self._cleaner.text), blocks=self.blocks(block.blocks))
-        elif isinstance(block, b.Code):
-            yield from self._code(block)
         elif isinstance(block, b.Table):
-            yield from self._table(block)
+            yield from self._own_rows(block)
         elif isinstance(block, b.Bullets) and not block.numbered:
-            yield self.bullets(block)
+            items = (_OF_OTHERS if self._names_others(item) else item for item in block.items)
+            yield b.Bullets(tuple(dict.fromkeys(items)))
         else:
-            yield rewrite(block, self._cleaner.text)
+            yield block
 
-    def bullets(self, block: b.Bullets) -> b.Bullets:
-        items = (_OF_OTHERS if self._names_others(item) else item for item in block.items)
-        return rewrite(replace(block, items=tuple(dict.fromkeys(items))), self._cleaner.text)
+    def _own_rows(self, table: b.Table) -> list[b.Block]:
+        rows = tuple(row for row in table.rows if not self._names_others(" ".join(row)))
+        if rows == table.rows:
+            return [table]
+        self._removed["row of other workloads"] += len(table.rows) - len(rows)
+        total = max(table.total, len(table.rows))
+        said = b.Text(f"This copy shows {len(rows):,} of the table's {total:,} rows. The rest were left out.", True)
+        return [replace(table, rows=rows, total=0), said] if rows else [said]
 
     def _names_others(self, text: str) -> bool:
         return not (self._others or set()).isdisjoint(_NAME.findall(text))
 
-    def _code(self, code: b.Code) -> Iterator[b.Block]:
-        runnable = code.runnable or code.language == "bash"
-        text = self._cleaner.text(code.text)
-        if runnable and (self._cleaner.mask or text.count(REDACTED) > code.text.count(REDACTED)):
+    def _harmless(self, block: b.Block) -> Iterator[b.Block]:
+        if isinstance(block, b.Code) and block.is_command and (self._cleaner.mask or REDACTED in block.text):
             self._removed["command"] += 1
-            yield _NO_COMMAND
-            return
-        yield replace(code, text=commented_out(text) if runnable else text)
-        if WITHHELD_TOKEN.search(text):
-            yield _WITHHELD
-
-    def _table(self, table: b.Table) -> Iterator[b.Block]:
-        rows = tuple(row for row in table.rows if not self._names_others(" ".join(row)))
-        if gone := len(table.rows) - len(rows):
-            self._removed["row of other workloads"] += gone
-            total = max(table.total, len(table.rows))
-            if rows:
-                yield rewrite(replace(table, rows=rows, total=0), self._cleaner.text)
-            yield b.Text(f"This copy shows {len(rows):,} of the table's {total:,} rows. The rest were left out.", True)
-        else:
-            yield rewrite(table, self._cleaner.text)
-
-
-def _contents(text: str, depth: int) -> Iterator[str]:
-    if not depth:
-        return
-    for _, _, content in _blobs(text):
-        if content:
-            yield content
-            yield from _contents(content, depth - 1)
+            block = _NO_COMMAND
+        return disarmed(block)
 
 
 def _secrets_in(text: str, scrubbed: str) -> Iterator[str]:
@@ -298,38 +268,3 @@ def _secrets_in(text: str, scrubbed: str) -> Iterator[str]:
         if len(secret) >= 6 and REDACTED not in secret and not re.fullmatch("[A-Za-z][a-z]{0,11}", secret):
             yield secret
         position = end + len(piece)
-
-
-def _blobs(text: str) -> Iterator[tuple[int, int, str | None]]:
-    """Yield the start, end and content of each stretch of base64 that holds text. Long names decode to noise.
-
-    The content is None for an archive or a picture, which can't be checked.
-    """
-    for run in SHAPES["base64"].finditer(text):
-        # The run may have begun in an escape, a URL's path or the line before.
-        starts = [0, 1, *(edge.end() for edge in re.finditer(r"[/_\n-]", run[0][:100]))]
-        for start in starts[:8]:
-            if (content := _decoded(run[0][start:])) != "":
-                yield run.start() + start, run.end(), content
-                break
-
-
-def _decoded(run: str) -> str | None:
-    letters = SHAPES["line_break"].sub("", run).rstrip("=")
-    if len(letters) < 20:
-        return ""
-    data = base64.urlsafe_b64decode(letters[: len(letters) - (len(letters) % 4 == 1)] + "==")
-    if data.startswith((b"\x1f\x8b\x08", b"\x78\x9c", b"\x78\xda")):
-        stream = zlib.decompressobj(wbits=47)
-        try:
-            data = stream.decompress(data, _LARGEST)
-        except zlib.error:
-            return None if data[0] == 0x1F else ""  # zlib's two bytes can come about by chance
-        if not stream.eof or stream.unused_data:
-            return None
-    if data.startswith(_ARCHIVES):
-        return None
-    # Dropping NULs reads UTF-16 too, and the printable stretches of a binary are what `strings` would show.
-    data = data.replace(b"\0", b"")
-    stretches = re.findall(rb"[\t\n\r -~]{12,}", data)
-    return b"\n".join(stretches).decode()

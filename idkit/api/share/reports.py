@@ -2,8 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Collection, Iterable
-from functools import partial
+from collections.abc import Iterator
 from typing import TypeVar
 
 import msgspec
@@ -13,7 +12,7 @@ from idkit.api.share import SHAPES
 from idkit.api.share.names import NameFinder, NameKind, mark, marks
 from idkit.api.share.walk import rewrite, texts
 from idkit.questions.answers.partial import commented_out
-from idkit.render import blocks as b
+from idkit.render.blocks import Block, Code
 
 T = TypeVar("T")
 
@@ -28,32 +27,26 @@ def external_ids(*evidence: object) -> list[str]:
     return [text for label, text in texts({"external_ids": list(found)}) if label]
 
 
-def without_ids(shown: T, ids: Collection[str]) -> T:
-    """Return it with a mark for each id, but for one that is also a name in an ARN."""
-    if not ids:
-        return shown
-    found = NameFinder([NameKind.EXTERNAL_ID])
-    found.read({"external_ids": list(ids)})
-    found.keys = "\n".join(arn for _, text in texts(shown) for arn in re.findall(r"arn:aws[^\s\"'`]+", text))
-    return rewrite(shown, marks(secrets.token_bytes(32), found).replace)
+def without_private(shown: T, *evidence: object) -> T:
+    """Return it with a mark for each of the evidence's external ids, and each address in a resource's end.
+
+    An id that is also a name in an ARN stays. An address is an e-mail address or a phone number.
+    """
+    key, lines = secrets.token_bytes(32), "\n".join(text for _, text in texts(shown))
+    finder = NameFinder([NameKind.EXTERNAL_ID])
+    finder.read({"external_ids": external_ids(*evidence)})
+    finder.keys = "\n".join(re.findall(r"arn:aws[^\s\"'`]+", lines))
+    ids, personal = marks(key, finder), SHAPES["personal"]
+    addresses = {each for end in SHAPES["resource"].finditer(lines) for each in personal.findall(end[0])}
+
+    def marked(text: str) -> str:
+        return personal.sub(lambda found: mark(key, found[0]) if found[0] in addresses else found[0], ids.replace(text))
+
+    return rewrite(shown, marked) if ids.entries or addresses else shown
 
 
-def without_addresses(shown: T) -> T:
-    """Return it with a mark for each e-mail address or phone number in a resource's end, such as an object's key."""
-    ends = (found[0] for _, text in texts(shown) for found in SHAPES["resource"].finditer(text))
-    private, key = {each for end in ends for each in SHAPES["personal"].findall(end)}, secrets.token_bytes(32)
-    marked = partial(SHAPES["personal"].sub, lambda found: mark(key, found[0]) if found[0] in private else found[0])
-    return rewrite(shown, marked) if private else shown
-
-
-def disarm(blocks: Iterable[b.Block]) -> tuple[b.Block, ...]:
-    """Comment out each command that would write a mark into a policy."""
-    return tuple(map(_disarmed, blocks))
-
-
-def _disarmed(block: b.Block) -> b.Block:
-    if isinstance(block, b.Card | b.Details | b.Overview):
-        return replace(block, blocks=disarm(block.blocks))
-    if isinstance(block, b.Code) and (block.runnable or block.language == "bash"):
-        return replace(block, text=commented_out(block.text))
-    return block
+def disarmed(block: Block) -> Iterator[Block]:
+    """Yield the block, commented out if it is a command that would write a mark into a policy."""
+    if isinstance(block, Code) and block.is_command:
+        block = replace(block, text=commented_out(block.text))
+    yield block

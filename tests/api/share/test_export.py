@@ -221,7 +221,7 @@ def test_the_page_loads_nothing_and_runs_nothing(tmp_path):
     with chromium() as page:
         page.goto(path.as_uri())
         assert page.title() == f"Broken in {ACCOUNT}."
-        assert page.inner_text("h1") == "Notes" and page.inner_text("body").count("kept link") == 2
+        assert page.inner_text("h1") == "Notes" and page.inner_text("body").count("kept link") == 1
         assert page.locator("img").count() == 0 and "orders-irsa" in page.inner_text("figure")
         assert page.outside == []
 

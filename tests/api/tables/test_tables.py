@@ -140,7 +140,7 @@ def test_no_missing_value_is_shown_raw(source):
     by_role = found["service_accounts"].groupby(["role", "associated_role"], dropna=False).size()
     for frame in (*found.values(), by_role.to_frame(), by_role.unstack()):
         assert not re.search(r"<NA>|&lt;NA&gt;|\b(NaT|NaN|nan|None)\b", " ".join(as_shown(frame)))
-    assert "<NA>" not in repr(shown.Bars(by_role.unstack()))
+    assert "<NA>" not in " ".join(as_shown(shown.bars(by_role.unstack())))
 
 
 def test_an_empty_table_tells_unread_from_absent_and_from_filtered_out():
