@@ -24,7 +24,7 @@ def _picks(source: str) -> tuple[float, list[float]]:
         started = time.perf_counter()
         page = page_of("triage", source=source)
         first = time.perf_counter() - started
-        broken = [subject for _, subject in page.field("workload").main.options[1:4]]
+        broken = list(page.guide.report.findings.subject[:3])
         every = list(page.guide.cluster.workloads.subject)
         chosen = [*broken, *every[3 :: len(every) // (PICKS - 3)]][:PICKS]
         return first, [_seconds(partial(page.pick, "workload", name)) for name in chosen]

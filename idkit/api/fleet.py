@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from idkit.analysis.evidence import Evidence
@@ -21,7 +22,7 @@ from idkit.render.frames import typed_frame
 from idkit.render.tables import rows
 from idkit.sources import is_fleet, is_live, source_names
 from idkit.sources.live import import_clients, limits
-from idkit.sources.live.workers import Once, Task, Workers
+from idkit.sources.live.workers import Once, Workers
 from idkit.sources.shared_iam import IamPart, SharedIam, lacking
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def open_sources(
     options = {name: value for name, value in locals().items() if name != "source"}
     if not is_fleet(source):
         return Cluster(open_session(source, **options))  # type: ignore[arg-type]
-    return Fleet(lambda: open_members(source, options))
+    return Fleet(lambda: work_on_sources(source, options, lambda session: session))
 
 
 @checks_arguments
@@ -101,11 +102,14 @@ class Fleet(Tables):
 
     def check(self, who: str = "", *, namespace: str = "") -> "FleetReport":
         """What is broken, and where? A fault that several clusters share is reported once."""
-        return FleetReport(ask_members(self._members, lambda cluster: cluster.check(who, namespace=namespace)))
+        return self._ask(lambda cluster: cluster.check(who, namespace=namespace))
 
     def audit(self, *, namespace: str = "") -> "FleetReport":
         """Who can do too much, and where?"""
-        return FleetReport(ask_members(self._members, lambda cluster: cluster.audit(namespace=namespace)))
+        return self._ask(lambda cluster: cluster.audit(namespace=namespace))
+
+    def _ask(self, ask: Callable[[Cluster], Report]) -> "FleetReport":
+        return FleetReport(work_on_members(self._members, partial(packed_answer, ask)))
 
     def with_changes(self, *files: AnyPath, namespace: str = "") -> "Fleet":
         """A simulated copy of each cluster after these plans and rendered manifests."""
@@ -143,9 +147,9 @@ class FleetReport(Checked):
 
     _result: FleetResult
 
-    def __init__(self, result: FleetResult) -> None:
-        super().__init__(lambda: fleet_blocks(result), {"external_ids": result.external_ids})
-        self._result = result
+    def __init__(self, members: list[Member[Packed]]) -> None:
+        self._result = FleetResult(members)
+        super().__init__(partial(fleet_blocks, self._result), {"external_ids": self._result.external_ids})
 
     @property
     def table(self) -> "DataFrame":
@@ -173,20 +177,7 @@ def _frame(columns: str, records: Iterable[dict[str, Any]]) -> "DataFrame":
     return rows(columns, (tuple(record[name] for name in columns.split()) for record in records)).frame()
 
 
-def open_members(source: AnyPath | Sequence[AnyPath], options: Mapping[str, Any]) -> list[Member[Session]]:
-    return work_on_sources(source_names(source), options, lambda session: session)
-
-
-def ask_members(members: list[Member[Session]], ask: Callable[[Cluster], Report]) -> FleetResult:
-    return FleetResult(work_on_members(members, partial(_packed, ask)))
-
-
-def ask_sources(sources: Sequence[str], options: Mapping[str, Any], ask: Callable[[Cluster], Report]) -> FleetReport:
-    """Ask each source, and let go of its evidence at once."""
-    return FleetReport(FleetResult(work_on_sources(source_names(sources), options, partial(_packed, ask))))
-
-
-def _packed(ask: Callable[[Cluster], Report], session: Session) -> Packed:
+def packed_answer(ask: Callable[[Cluster], Report], session: Session) -> Packed:
     from idkit.api.share.reports import external_ids
 
     result = result_of(ask(Cluster(session)))
@@ -194,55 +185,54 @@ def _packed(ask: Callable[[Cluster], Report], session: Session) -> Packed:
 
 
 def work_on_sources(
-    sources: list[AnyPath], options: Mapping[str, Any], work: Callable[[Session], T]
+    given: AnyPath | Sequence[AnyPath], options: Mapping[str, Any], work: Callable[[Session], T]
 ) -> list[Member[T]]:
     """Open each source and keep only what `work` returns of it, so a large fleet is never in memory at once."""
-    if options.get("cluster") and len(sources) > 1:
+    members = {source: Member[T](source) for source in source_names(given)}
+    if options.get("cluster") and len(members) > 1:
         raise IdkitError("`--cluster` names one cluster, and so can't be given for several sources.")
-    say = options.get("progress") or (lambda line: None)
-    logins, iam, with_files = Once(), SharedIam(), not all(map(is_live, sources))
-    members: dict[AnyPath, Member[T]] = {}
+    say, finished = options.get("progress") or (lambda line: None), count(1)
+    logins, iam, with_files = Once(), SharedIam(), not all(map(is_live, members))
     lacks: dict[AnyPath, set[IamPart]] = {}
     contexts: dict[AnyPath, tuple[str, int]] = {}  # each one's cluster, and how many of its reads failed
 
-    def do(source: AnyPath, borrowed: set[IamPart] | None = None) -> None:
-        member: Member[T] = Member(source)
-        try:
-            own = {"progress": lambda line: say(f"{source}: {line}"), "shared": logins}
-            session = open_session(source, **{**options, **own})
-            member = replace(member, cluster=cluster_name(session.snapshot))
-            if is_live(source) and (arn := Evidence(session.snapshot).cluster_arn):
-                contexts[source] = arn, sum(read.outcome != "ok" for read in session.snapshot.reads.values())
-            if borrowed:
-                member = replace(member, note=_borrowing(borrowed))
-                session = session.changed(partial(iam.lent_to, parts=borrowed))
-            elif with_files:
-                whole = session.whole()
-                iam.add(whole.snapshot)
-                lacks[source] = set() if is_live(source) else lacking(whole.snapshot, whole.evidence.needs)
-            members[source] = replace(member, value=work(session))
-        except IdkitError as error:
-            members[source] = replace(member, problem=scrub(str(error)))
-        if not borrowed:
-            say(f"{len(members)} of {len(sources)} done: {source}{' (unknown)' if members[source].problem else ''}")
+    def opened(source: AnyPath) -> Session:
+        return open_session(source, **{**options, "progress": lambda line: say(f"{source}: {line}"), "shared": logins})
 
-    if any(map(is_live, sources)):
+    def alone(member: Member[T]) -> T:
+        source, session = member.source, opened(member.source)
+        member.name = cluster_name(session.snapshot)
+        if is_live(source) and (arn := Evidence(session.snapshot).cluster_arn):
+            contexts[source] = arn, sum(read.outcome != "ok" for read in session.snapshot.reads.values())
+        if with_files:
+            whole = session.whole()
+            iam.add(whole.snapshot)
+            lacks[source] = set() if is_live(source) else lacking(whole.snapshot, whole.evidence.needs)
+        return work(session)
+
+    def with_borrowed(member: Member[T]) -> T:
+        borrowed = iam.lendable(lacks[member.source])
+        member.note = _borrowing(borrowed)
+        return work(opened(member.source).changed(partial(iam.lent_to, parts=borrowed)))
+
+    def report(member: Member[T]) -> None:
+        say(f"{next(finished)} of {len(members)} done: {member.source}{' (unknown)' if member.problem else ''}")
+
+    if any(map(is_live, members)):
         import_clients()
-    _side_by_side((source, partial(do, source)) for source in sources)
+    _side_by_side(list(members.values()), alone, report)
     # Only now is it known what the others hold.
-    for source, parts in lacks.items():
-        if borrowed := iam.lendable(parts):
-            do(source, borrowed)
-    best: dict[str, AnyPath] = {}  # a cluster counts once, under the context that could read the most
-    for source in sorted(filter(contexts.__contains__, sources), key=lambda source: contexts[source][1]):
-        if (first := best.setdefault(contexts[source][0], source)) != source:
+    _side_by_side([members[source] for source, parts in lacks.items() if iam.lendable(parts)], with_borrowed)
+    best: dict[str, Member[T]] = {}  # a cluster counts once, under the context that could read the most
+    for source in sorted(filter(contexts.__contains__, members), key=lambda source: contexts[source][1]):
+        if (first := best.setdefault(contexts[source][0], members[source])).source != source:
+            first.note = f"{first.note} Also given as {source}.".strip()
             del members[source]
-            members[first] = replace(members[first], note=f"{members[first].note} Also given as {source}.".strip())
-    counts = Counter(member.cluster for member in members.values())
-    return _unless_all_failed(
-        replace(member, name=member.cluster if member.cluster and counts[member.cluster] == 1 else str(member.source))
-        for member in filter(None, map(members.get, sources))
-    )
+    counts = Counter(member.name for member in members.values())
+    for member in members.values():
+        if not member.name or counts[member.name] > 1:
+            member.name = str(member.source)
+    return _unless_all_failed(list(members.values()))
 
 
 def _borrowing(parts: set[IamPart]) -> str:
@@ -255,28 +245,28 @@ def _borrowing(parts: set[IamPart]) -> str:
 
 
 def work_on_members(members: list[Member[Session]], work: Callable[[Session], T]) -> list[Member[T]]:
-    done: list[Member[Any]] = list(members)
-
-    def do(place: int, session: Session) -> None:
-        try:
-            done[place] = replace(done[place], value=work(session))
-        except IdkitError as error:
-            done[place] = replace(done[place], value=None, problem=scrub(str(error)))
-
-    _side_by_side((m.source, partial(do, place, m.value)) for place, m in enumerate(members) if m.value is not None)
-    return _unless_all_failed(done)
+    copies: list[Member[Any]] = [replace(member) for member in members]
+    _side_by_side([member for member in copies if member.value], lambda member: work(member.value))
+    return _unless_all_failed(copies)
 
 
-def _side_by_side(tasks: Iterable[tuple[AnyPath, Task]]) -> None:
-    """Run the tasks. A live cluster waits for the network, so it has a thread. Files take CPU, so they queue."""
-    every = list(tasks)
-    live: list[Task] = [task for source, task in every if is_live(source)]
-    files = [task for source, task in every if not is_live(source)]
-    Workers(lambda line: None).run([lambda: [task() for task in files], *live], limits.CLUSTERS)
+def _side_by_side(members: list[Member[T]], work: Callable[[Any], T], done: Callable[[Any], object] = bool) -> None:
+    """Give each its value, or its problem. A live cluster waits for the network, so it has a thread; files queue."""
+
+    def attempt(*queue: Member[T]) -> None:
+        for member in queue:
+            try:
+                member.value, member.problem = work(member), ""
+            except IdkitError as error:
+                member.value, member.problem = None, scrub(str(error))
+            done(member)
+
+    files = partial(attempt, *(member for member in members if not is_live(member.source)))
+    live = (partial(attempt, member) for member in members if is_live(member.source))
+    Workers(lambda line: None).run([files, *live], limits.CLUSTERS)
 
 
-def _unless_all_failed(found: Iterable[Member[T]]) -> list[Member[T]]:
-    members = list(found)
+def _unless_all_failed(members: list[Member[T]]) -> list[Member[T]]:
     if all(member.value is None for member in members):
         if len({member.problem for member in members}) == 1:
             raise IdkitError(members[0].problem)

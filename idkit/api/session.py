@@ -14,21 +14,23 @@ from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.trial import simulated
 from idkit.analysis.identity.requests import AwsPrincipal
 from idkit.analysis.identity.who import Unresolved, qualified
+from idkit.analysis.identity.workloads import subject_of, workloads_named
 from idkit.analysis.rules.access import NOT_FOR_A_NODE
 from idkit.api import tables
-from idkit.api.earlier import carried_over, logs_to_read_again
 from idkit.api.proof import add_proof
 from idkit.exceptions import IdkitError, LeftOut
 from idkit.iam.arn import account_of, partition_of
 from idkit.model.addons.declared import load_needs
 from idkit.model.changes import Change
+from idkit.model.failures import Failure
 from idkit.model.io import AnyPath
 from idkit.model.reads import LISTINGS
 from idkit.model.snapshot import EVERYWHERE, ReadKey, Snapshot
 from idkit.questions.answers.model import A, Question
 from idkit.questions.answers.result import Accepted, Result, load_accepted
 from idkit.questions.check import Check
-from idkit.questions.explain.recorded import with_mended_pods
+from idkit.questions.explain.failures import pod_of
+from idkit.questions.explain.recorded import want_records_of, with_mended_pods
 from idkit.questions.follow import Access
 from idkit.questions.review.question import Review
 from idkit.questions.review.reading import Proposed, overlay_changes, read_changes
@@ -235,6 +237,36 @@ def open_session(
     session = Session(Overlaid(found, lambda: partial(carried_over, earlier)), options.namespace, accepted)
     session.fetch(logs_to_read_again(earlier, session.snapshot))
     return session
+
+
+def carried_over(earlier: Snapshot, now: Snapshot) -> Snapshot:
+    """Keep a log's errors until it is read again, and date each role that has changed, which IAM doesn't."""
+    if earlier.origin.label != now.origin.label:
+        return now
+    kept = {
+        key: each for key, each in earlier.failures.items() if each.origin == "log" and not now.has_read(_log(each))
+    }
+    dated = {}
+    for key, new in now.principals.items():
+        old = earlier.principals.get(key, new)
+        parts = (old.trust, new.trust), (old.inline, new.inline), (old.attached, new.attached)
+        differs = any(None not in part and part[0] != part[1] for part in parts)
+        if changed := now.origin.time if differs else old.changed:
+            dated[key] = structs.replace(new, changed=changed)
+    return now.merged(failures=kept, principals=dated)
+
+
+def logs_to_read_again(earlier: Snapshot, now: Snapshot) -> list[ReadKey]:
+    """Return the logs that held errors, and a present one of each of their workloads."""
+    old, new = Evidence(earlier), Evidence(now)
+    logged = [each for each in now.failures.values() if each.origin == "log"]
+    subjects = dict.fromkeys(subject_of(old, pod) for each in logged if (pod := pod_of(old, each)))
+    want_records_of(new, [workload for subject in subjects for workload in workloads_named(new, subject)])
+    return [*(_log(each) for each in logged if pod_of(new, each)), *new.needs]
+
+
+def _log(failure: Failure) -> ReadKey:
+    return ReadKey("logs", f"{failure.namespace}/{failure.name}/{failure.container}")
 
 
 def access_into(hub: Session, spoke: Session, question: Access) -> Result:

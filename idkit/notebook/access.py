@@ -8,9 +8,11 @@ from typing import Any
 
 from idkit.analysis.identity.who import role_named
 from idkit.api.arguments import pairs
+from idkit.api.cluster import names
 from idkit.exceptions import IdkitError
 from idkit.iam import catalog
 from idkit.iam.arn import name_of, parse_arn
+from idkit.model.record import grouped
 from idkit.notebook import choices
 from idkit.notebook.base import WORST_FIRST, Guide, Unanswered, can_fix
 from idkit.notebook.inputs import Choice, Picks, say, split_names
@@ -62,13 +64,11 @@ class AccessDenied(ErrorGuide):
 
     def calls(self) -> list[tuple[tuple[str, ...], str]]:
         """Return the actions, grouped by the resource that each is asked on."""
-        groups: dict[str, tuple[str, ...]] = {}
         walks = self.explained().answer.walks if self._has_error else []
-        denied = [call.action.name for walk in walks for call in walk.calls]
-        for action in dict.fromkeys(denied) if denied and not self.picks["action"] else self.actions():
-            resource = self.picks["resource"] or self._resource_for(action)
-            groups[resource] = (*groups.get(resource, ()), action)
-        return [(actions, resource) for resource, actions in groups.items()]
+        denied = dict.fromkeys(call.action.name for walk in walks for call in walk.calls)
+        actions = denied if denied and not self.picks["action"] else self.actions()
+        groups = grouped((self.picks["resource"] or self._resource_for(action), action) for action in actions)
+        return [(tuple(group), resource) for resource, group in groups.items()]
 
     def _resource_for(self, action: str) -> str:
         """Return an error's resource if the action works on that kind, or else its bucket, or none."""
@@ -82,14 +82,14 @@ class AccessDenied(ErrorGuide):
     def _answers(self) -> list[Result]:
         calls = self.calls()
         asked = partial(Can, self.caller(), context=self.context(), resource_account=self.picks["resource_account"])
-        return [self.ask(asked(actions, (resource,) if resource else ())) for actions, resource in calls]
+        return [self.ask(asked(actions, names(resource))) for actions, resource in calls]
 
     def can_try_calls(self) -> bool:
         return any(map(can_fix, self._answers()))
 
     def try_calls(self) -> None:
         for place in range(len(self.calls())):
-            self.try_fixes(self._answers()[place])
+            self.try_fixes(self._answers()[place].question)
 
     def caller(self) -> str:
         return self._behind_the_error() or str(self.needed("who"))
@@ -126,10 +126,7 @@ def read_context(text: str) -> dict[str, tuple[str, ...]]:
         given = pairs(words, "`--context`", advice=say("bad-context"))
     except ValueError as error:
         raise IdkitError(f"The context can't be read: {str(error).lower()}.") from error
-    context: dict[str, tuple[str, ...]] = {}
-    for key, value in given:
-        context[key] = (*context.get(key, ()), value)
-    return context
+    return {key: tuple(values) for key, values in grouped(given).items()}
 
 
 class CrossAccount(SetUpGuide):
@@ -147,7 +144,7 @@ class CrossAccount(SetUpGuide):
 
     def set_up(self) -> Result[Progress]:
         picks, who, roles = self.picks, self.needed("who"), self.needed("roles")
-        rights = picks["policy"], split_names(picks["action"]), self.picked_resources()
+        rights = picks["policy"], split_names(picks["action"]), names(self.picks["resource"])
         return self.ask(SetUpChain(who, roles, _external_ids(picks), *rights, picks["as_target"]))
 
     def all_steps(self) -> list[Block]:
@@ -158,7 +155,7 @@ class CrossAccount(SetUpGuide):
         return blocks
 
     def try_everything(self) -> None:
-        self.try_fixes(self.main())
+        self.try_fixes(self.main().question)
         if self.picks["roles"]:
             super().try_everything()
 
@@ -212,7 +209,7 @@ class CrossAccount(SetUpGuide):
         return {role: sent for role, sent in _external_ids(self.picks).items() if role not in by_eks}
 
     def called(self) -> Result:
-        call = self.needed("who"), self.actions(), self.picked_resources()
+        call = self.needed("who"), self.actions(), names(self.picks["resource"])
         return self.ask(Can(*call, self.onward(), external_ids=self.external_ids()))
 
     def target(self) -> str:

@@ -14,7 +14,6 @@ from idkit.api.cluster import Cluster
 from idkit.api.report import Report
 from idkit.api.session import Session, open_session
 from idkit.exceptions import IdkitError
-from idkit.model.changes import Change
 from idkit.model.scrub import scrub
 from idkit.model.snapshot import Snapshot
 from idkit.notebook.inputs import GUIDES, SPECS, Picks, say, split_names
@@ -223,12 +222,8 @@ class Guide:
         principal = Evidence(self.snapshot).principal(role)
         return principal.arn if principal else role
 
-    def acting_role(self, answer: str) -> str:
-        """Return the role that makes the request at which that answer's path breaks, or else ends."""
-        return self.last_role(answer, acting=True)
-
-    def last_role(self, answer: str, acting: bool = False) -> str:
-        """Return the role at which the path breaks, or else ends, of the answer that this method gives."""
+    def last_role(self, answer: str, acting: str = "") -> str:
+        """Return the role at which that answer's path breaks, or else ends; with `acting`, the one that asks for it."""
         found = self.call(answer).answer
         walks = (*found.walks, *(route.walk for route in found.routes if route.walk))
         walk = min(walks, key=lambda walk: walk.works is not False, default=None)
@@ -257,16 +252,17 @@ class Guide:
             self._proofs[repr(question)] = self.read().answer(question, prove=True)
         return self._proofs[repr(question)]
 
+    def subject(self) -> str:
+        """Return whom the page is about."""
+        return str(self.needed(self.spec.subject))
+
     def proven_check(self) -> Result:
-        return self.proven(Check(self.needed("workload")))
+        return self.proven(Check(self.subject()))
 
     def needed(self, name: str) -> Any:
         if not self.picks[name]:
             raise Unanswered(say("prompt", prompt=self.spec.prompts[name], name=name, headless=self.headless))
         return self.picks[name]
-
-    def picked_resources(self) -> tuple[str, ...]:
-        return (self.picks["resource"],) if self.picks["resource"] else ()
 
     def actions(self) -> tuple[str, ...]:
         return split_names(self.needed("action"))
@@ -284,29 +280,29 @@ class Guide:
         self._tried.append(changed)
         self.picks["prove"] = False
 
-    def try_fixes(self, result: Result, step: str = "") -> None:
-        self._try(cast(Saved, result.question), step)
+    def try_fixes(self, question: Question, step: str = "") -> None:
+        """Go on with the fixes of that question's answer, or with one step of a set-up."""
+        result: Result[Any] = self.ask(question, overview=True)
+        if step:
+            changes = next((task.changes for task in result.answer.tasks if task.name == step), ())
+        else:
+            changes = result.fix_changes()
+        if changes:
+            self.simulate(self.read().after(changes))
+            self.state.tried.append((cast(Saved, question), step))
 
     def try_answer(self, answer: str) -> None:
-        self.try_fixes(self.call(answer))
+        self.try_fixes(self.call(answer).question)
 
     def can_try(self, answer: str) -> bool:
         return can_fix(self.call(answer))
-
-    def changes_for(self, result: Result, step: str) -> Sequence[Change]:
-        return result.fix_changes()
-
-    def _try(self, question: Saved, step: str) -> None:
-        if changes := self.changes_for(self.ask(question, overview=True), step):
-            self.simulate(self.read().after(changes))
-            self.state.tried.append((question, step))
 
     def try_again(self) -> None:
         """Repeat each Try it on the evidence as it now stands, so that no change of an earlier read is laid over it."""
         tried, self.state.tried, self._tried = self.state.tried, [], []
         for question, step in tried:
             with contextlib.suppress(IdkitError):  # what it was about is gone
-                self._try(question, step)
+                self.try_fixes(question, step)
         if self.picks["try_it"] and not tried:
             with contextlib.suppress(Unanswered):
                 self.try_everything()
@@ -317,7 +313,7 @@ class Guide:
         return cast(Overlaid, self._tried[0].source).underlying if self._tried else None
 
     def try_everything(self) -> None:
-        self.try_fixes(self.main())
+        self.try_fixes(self.main().question)
 
     @property
     def history(self) -> History:

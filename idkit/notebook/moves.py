@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
@@ -16,7 +15,6 @@ from idkit.analysis.fixes.trial import Attempt, Trial, try_changes
 from idkit.analysis.rules.drift import NOT_INJECTED, STALE
 from idkit.api.report import Migration
 from idkit.exceptions import IdkitError
-from idkit.model.changes import Change
 from idkit.model.text import counted, listed
 from idkit.notebook.base import Guide, Unanswered
 from idkit.notebook.inputs import Choice, plain, say, split_names
@@ -26,7 +24,7 @@ from idkit.questions.migrate.question import Migrate, Plan, Planned
 from idkit.questions.migrate.rows import EVERY_ROW, Candidate
 from idkit.questions.set_up import Progress, SetUp, Task
 from idkit.render import migration
-from idkit.render.answers import TASK_STATES, checklist, picture_blocks
+from idkit.render.answers import TASK_STATES, picture_blocks
 from idkit.render.blocks import Block, Bullets, Card, Details, Menu, Overview, Text
 from idkit.render.blocks import State as Mark
 from idkit.render.cards import finding_card, findings_blocks, gaps_blocks, verdict_block
@@ -64,7 +62,7 @@ class SetUpGuide(Guide):
         return bool(self.task(name).changes)
 
     def try_step(self, name: str = "") -> None:
-        self.try_fixes(self.set_up(), self.task(name).name)
+        self.try_fixes(self.set_up().question, self.task(name).name)
 
     def try_everything(self) -> None:
         for task in self.set_up().answer.tasks:
@@ -77,11 +75,6 @@ class SetUpGuide(Guide):
         # That the pods then need a restart is no harm: it is the next step.
         harm = [finding for finding in trial.effects.new_findings if finding.rule not in (NOT_INJECTED, STALE)]
         return dataclasses.replace(trial, effects=trial.effects._replace(new_findings=harm))
-
-    def changes_for(self, result: Result[Any], step: str) -> Sequence[Change]:
-        if not step:
-            return super().changes_for(result, step)
-        return next((task.changes for task in result.answer.tasks if task.name == step), ())
 
     def draw_task(self, task: Task, summary: str) -> Block:
         """Draw the current step open, and any other as one closed line."""
@@ -112,9 +105,9 @@ class Irsa(SetUpGuide):
 
     def set_up(self) -> Result[Progress]:
         picks, actions = self.picks, split_names(self.picks["action"])
-        return self.ask(SetUp(self.needed("workload"), picks["role"], picks["policy"], actions, picks["resource"]))
+        return self.ask(SetUp(self.subject(), picks["role"], picks["policy"], actions, picks["resource"]))
 
-    def subject(self) -> str:
+    def resolved(self) -> str:
         return self.main().answer.walks[0].subject
 
     def role(self) -> str:
@@ -129,7 +122,7 @@ class Irsa(SetUpGuide):
         workload = answer.walks[0].identity.workload if answer.walks[0].identity else None
         restarts = restart(workload) if workload else ()
         steps = [(*t.changes, *(restarts if t.name == "annotation" else ())) for t in answer.tasks if t.changes]
-        return [([self.subject()], changes) for changes in steps]
+        return [([self.resolved()], changes) for changes in steps]
 
     def has_changes(self, name: str = "") -> bool:
         """Tell whether the step has changes to make now. A pod gets no role that isn't ready for it."""
@@ -143,9 +136,6 @@ class Irsa(SetUpGuide):
     def checklist(self) -> list[Block]:
         rows = tuple((TASK_STATES[task.done], self.title(task), "") for task in self.main().answer.tasks)
         return [Menu(rows, self.title(self.task()))]
-
-    def tasks_in_full(self) -> list[Block]:
-        return [checklist(self.main().answer)]
 
 
 @lru_cache(maxsize=2)
@@ -199,13 +189,17 @@ class MigrationGuide(Guide):
 
     def step(self, step: str) -> list[Block]:
         """Draw the current step open, and any other as one closed line."""
-        draw = {"export": self._export_step, "verify": self._verify_step, "clean-up": self._clean_up_step}[step]
-        title, blocks = say("migration-step", step=step), tuple(draw())
+        if step == "verify":
+            blocks = migration.progress_blocks(self.main())
+        else:
+            blocks = self._export_step() if step == "export" else self._clean_up_step()
         if step == "clean-up" and not self.clean_up().answer.plan.stages:
-            return list(blocks)  # they say why there is nothing to write
+            return blocks  # they say why there is nothing to write
+        if step == self._current():
+            return [Card("todo", say("migration-step", step=step), tuple(blocks))]
         said = next((block for block in blocks if isinstance(block, Text)), Text("The scripts"))
         rest = tuple(block for block in blocks if block is not said)
-        return [Card("todo", title, blocks) if step == self._current() else Details(said.text, rest) if rest else said]
+        return [Details(said.text, rest) if rest else said]
 
     def with_caveats(self) -> list[Choice]:
         return _each_or_all([row.name for row in self._plan().rows if _asks_for("accept_caveats", row)])
@@ -278,9 +272,6 @@ class MigrationGuide(Guide):
         advice = [block for block in migration.readiness_blocks(self._plan()) if isinstance(block, Text)]
         blocks = *advice, *findings_blocks(self.main()), *migration.stage_blocks(self._plan())
         return [Details("The plan, stage by stage", blocks)]
-
-    def _verify_step(self) -> list[Block]:
-        return migration.progress_blocks(self.main())
 
     def _export_step(self) -> list[Block]:
         export = self._export()

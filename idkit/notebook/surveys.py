@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from idkit.api.cluster import Cluster, names, session_of
-from idkit.api.fleet import Fleet, FleetReport, ask_members, open_members
-from idkit.api.report import Report
+from idkit.api.fleet import Fleet, FleetReport, work_on_sources
+from idkit.api.report import Report, blocks_of
 from idkit.api.session import Session
 from idkit.exceptions import IdkitError
 from idkit.model import store
@@ -22,7 +22,6 @@ from idkit.questions.answers.result import Result
 from idkit.questions.audit import Audit
 from idkit.questions.calls import Calls
 from idkit.render.blocks import Block, Details, Facts, Overview, Text
-from idkit.render.fleet import FleetResult, fleet_blocks
 from idkit.render.frames import as_csv, bars
 from idkit.sources import further_clusters, is_fleet
 
@@ -38,7 +37,7 @@ class Inventory(Guide):
         super().__init__(name, state, None if several else saved, headless)
         self._kept: dict[str, DataFrame] = {}
         self._wrote_in = ""  # the folder that holds those
-        self._fleet: tuple[Fleet, FleetResult] | None = None
+        self._fleet: tuple[Fleet, FleetReport] | None = None  # with its audit
         self._others: list[Session] = []
 
     def overview(self) -> list[Block]:
@@ -65,11 +64,10 @@ class Inventory(Guide):
         held = (f"{source}#{number}" for number, _ in enumerate(further_clusters(source), 2))
         if not (further := [*held, *map(self.locate, self.picks["fleet"])]) and not is_fleet(source):
             return super().open(source, **options)
-        members = open_members([source, *further], options)
-        self._fleet = Fleet(lambda: members), ask_members(members, Cluster.audit)
-        read = [(m.value, verdict) for m, verdict in zip(members, self._fleet[1].verdicts, strict=True) if m.value]
-        worst = min(read, key=lambda pair: WORST_FIRST.index(pair[1]))[0]
-        self._others = [session for session, _ in read if session is not worst]
+        members = work_on_sources([source, *further], options, lambda session: session)
+        self._fleet = (fleet := Fleet(lambda: members)), fleet.audit()
+        ranked = sorted(zip(self._fleet[1].table.verdict, members, strict=True), key=lambda m: WORST_FIRST.index(m[0]))
+        worst, *self._others = (member.value for _, member in ranked if member.value)
         return worst
 
     def further_evidence(self) -> tuple[str, ...]:
@@ -77,12 +75,12 @@ class Inventory(Guide):
 
     def report(self) -> Report | FleetReport:
         self.read()
-        return FleetReport(self._fleet[1]) if self._fleet else super().report()
+        return self._fleet[1] if self._fleet else super().report()
 
     def banner(self, *warnings: Block) -> list[Block]:
         if not self._fleet:
             return super().banner()
-        verdict, clusters, *findings = fleet_blocks(self._fleet[1])
+        verdict, clusters, *findings = blocks_of(self._fleet[1])
         folded = Details("Findings, and what wasn't read", tuple(findings))
         return [verdict, *self.about(), Overview((clusters, folded))]
 

@@ -14,7 +14,7 @@ from idkit.model.finding import RULES, Link
 from idkit.model.text import first_sentence
 from idkit.notebook import choices
 from idkit.notebook.base import Guide, Unanswered
-from idkit.notebook.inputs import Choice, Picks, say
+from idkit.notebook.inputs import Picks, say
 from idkit.notebook.state import excerpts
 from idkit.questions.answers.model import Question
 from idkit.questions.answers.result import Cured, Result
@@ -27,7 +27,6 @@ from idkit.sources.errors import LoggedError, read_errors
 
 _MAX_ERRORS = 20
 _NAME = re.compile(r"(?:[A-Za-z]+[:/])?[a-z0-9][a-z0-9./-]{0,252}")  # as Kubernetes spells one, perhaps after its kind
-_MARKS = {"error": "✕", "unknown": "?", "warning": "!"}
 _NOT_REPRODUCED = RULES["not-reproduced"]
 
 
@@ -164,9 +163,6 @@ class Triage(ErrorGuide):
     def explained_workload(self) -> str:
         return str(self.picks["workload"]) if self.is_explaining() else self.subject()
 
-    def proven_check(self) -> Result:
-        return self.proven(Check(self.subject()))
-
     def main(self) -> Result:
         if self.is_explaining():
             return self.explained()
@@ -190,22 +186,10 @@ class Triage(ErrorGuide):
             return []
         return [Overview((Facts((("Among the other workloads", self._whole().conclusion.headline),)),))]
 
-    def offered(self) -> list[Choice]:
-        return self._marked(self._whole())
-
-    def _marked(self, whole: Result) -> list[Choice]:
-        """Return the workloads. Those with findings come first, with a mark."""
-        labels = {subject: label for label, subject in choices.workloads(self)}
-        marked: dict[str, str] = {}
-        for finding in whole.findings:
-            if finding.severity in _MARKS and finding.subject in labels:
-                marked[finding.subject] = f"{_MARKS[finding.severity]} {labels.pop(finding.subject)}"
-        return [(label, subject) for subject, label in (marked | labels).items()]
-
-    def try_fixes(self, result: Result, step: str = "") -> None:
-        if not self.picks["try_it"] and not self.picks["workload"] and (subject := self._likeliest()):
-            self.picks["workload"] = subject  # or the view would jump to the next broken workload
-        super().try_fixes(result, step)
+    def try_answer(self, answer: str) -> None:
+        question = self.call(answer).question
+        self.picks["workload"] = self.picks["workload"] or self._likeliest()  # or the page would jump to the next one
+        self.try_fixes(question)
 
     def picks_from(self, questions: Sequence[Question]) -> Picks:
         """Take only the verdict's question: with no pick, the page still follows some workload."""
@@ -230,8 +214,9 @@ class Triage(ErrorGuide):
         """Return one that is failing now, else one with a finding, else one with a role of its own."""
         failing = self.read().frame("failures").query("reproduced.fillna(False)").subject.dropna()
         with_role = (identity.subject for identity in whole.answer.identities if identity.credentials.injected)
-        offered = (subject for _, subject in self._marked(whole))
-        return next(chain(failing, with_role if whole.verdict == "ok" else (), offered), "")
+        workloads = dict(choices.workloads(self))
+        faulty = (f.subject for f in whole.findings if f.severity != "info" and f.subject in workloads)
+        return next(chain(failing, with_role if whole.verdict == "ok" else (), faulty, workloads), "")
 
     def is_explaining(self) -> bool:
         """Tell whether there is an error to explain: a pasted one, or one that the picked workload has recorded."""

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -29,29 +29,31 @@ Fault = tuple[str, ...]
 _MAX_CLUSTERS = 200
 
 
-@dataclass(frozen=True)
+@dataclass
 class Member(Generic[T]):
+    """One source of a fleet, with what was last worked out for it."""
+
     source: AnyPath
-    cluster: str = ""  # as EKS calls it
+    name: str = ""  # its cluster's, or the source's where that is unknown or another's too
     value: T | None = None
     problem: str = ""  # why there is no value
     note: str = ""
-    name: str = ""  # the cluster's, or the source's where two clusters have the same
 
 
-class Packed(NamedTuple):
+class Packed:
     """A cluster's JSON report, with its lists and cards compressed so that hundreds of them take little memory."""
 
-    plain: Json
-    lists: dict[str, bytes]
-    cards: bytes  # of its first faults, which are all that the fleet's report can show
-    external_ids: list[str]
+    def __init__(self, report: Json, cards: dict[Fault, Card], external_ids: list[str]) -> None:
+        """`cards` are of its first faults, which are all that the fleet's report can show."""
+        self.plain = {name: value for name, value in report.items() if not isinstance(value, list)}
+        self.lists = {name: _compress(value) for name, value in report.items() if name not in self.plain}
+        self.external_ids, self._cards = external_ids, _compress(list(cards.items()))
 
     def rows(self, field: str) -> list[Json]:
         return list(msgspec.json.decode(zlib.decompress(self.lists[field]))) if field in self.lists else []
 
     def card(self, fault: Fault) -> Card:
-        return dict(msgspec.json.decode(zlib.decompress(self.cards), type=list[tuple[Fault, Card]]))[fault]
+        return dict(msgspec.json.decode(zlib.decompress(self._cards), type=list[tuple[Fault, Card]]))[fault]
 
 
 def pack(result: Result, external_ids: list[str]) -> Packed:
@@ -71,13 +73,7 @@ def pack(result: Result, external_ids: list[str]) -> Packed:
                 fixes[trial.subjects] = Details(title, (*outline_blocks(trial, result.snapshot), tried))
             card = replace(card, blocks=(*card.blocks, fixes[trial.subjects]))
         cards.setdefault(_fault(row), card)
-    return _pack(report, cards, external_ids)
-
-
-def _pack(report: Json, cards: dict[Fault, Card], external_ids: list[str]) -> Packed:
-    lists = {name: _compress(value) for name, value in report.items() if isinstance(value, list)}
-    plain = {name: value for name, value in report.items() if name not in lists}
-    return Packed(plain, lists, _compress(list(cards.items())), external_ids)
+    return Packed(report, cards, external_ids)
 
 
 def _compress(value: object) -> bytes:
@@ -92,7 +88,7 @@ def _unread(member: Member[Any]) -> Packed:
     finding = unread_finding(member)
     row, gap = finding_json(finding, []), {"what": finding.subject, "why": member.problem}
     report = {"verdict": "unknown", "headline": member.problem, "findings": [row], "gaps": [gap]}
-    return _pack(report, {_fault(row): finding_card(finding)}, [])
+    return Packed(report, {_fault(row): finding_card(finding)}, [])
 
 
 def _fault(finding: Json) -> Fault:

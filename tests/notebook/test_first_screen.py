@@ -61,8 +61,8 @@ def test_each_method_and_field_that_a_guides_entry_names_is_there(spec):
     guide = resolve_name(spec.code)
     for method, *arguments in map(str.split, named):
         inspect.signature(getattr(guide, method)).bind(None, *arguments)
-        if method in ("answer", "fixes", "proof", "last_role", "acting_role", "try_answer", "can_try", "write"):
-            assert callable(getattr(guide, *arguments))
+        if method in ("answer", "fixes", "proof", "last_role", "try_answer", "can_try", "write"):
+            assert callable(getattr(guide, arguments[0]))
 
 
 @pytest.mark.parametrize("name", GUIDES)

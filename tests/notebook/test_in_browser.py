@@ -49,7 +49,7 @@ def reader(served, page):
 
 
 def subjects_on(reader):
-    shown = reader.step("verdict").locator(".idkit"), reader.step("chain"), reader.step("identity")
+    shown = reader.step("verdict").locator(".idkit > :not(.idkit-menu)"), reader.step("chain"), reader.step("identity")
     text = " ".join(text for each in shown for text in each.all_inner_texts())
     return {name for name in ("orders", "controller", "ledger") if name in text}
 
@@ -287,7 +287,7 @@ def test_a_clicked_notebook_is_shared_and_stands_alone(reader):
     page = reader.page
     reader.run("00_triage.ipynb")
     command(page, "docmanager:save")
-    reader.pick("verdict", "workload", "✕ shop/orders")
+    reader.pick("verdict", "workload", "shop/orders")
     reader.says("can't assume orders-irsa")
     reader.click("share", "Export")
     reader.sees("share", "00_triage-shared.ipynb")

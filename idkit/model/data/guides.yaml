@@ -80,7 +80,7 @@ guides:
     gives:
       subject: resolved
       role: last_role with_a_path
-      acting_role: acting_role with_a_path
+      acting_role: last_role with_a_path acting
       errors: to_explain
       failing: is_explaining
       workload: explained_workload
@@ -96,7 +96,7 @@ guides:
     subject: workload
     inputs:
       - {name: error, label: Name or error, kind: lines, hint: "Type a pod's or a workload's name and Enter, or paste an error or a whole log"}
-      - {name: workload, label: Workload, kind: pick, choices: offered, hint: the most urgent, free: true, flag: --as}
+      - {name: workload, label: Workload, kind: pick, choices: workloads, hint: the most urgent, free: true, flag: --as}
       - &prove {name: prove, label: Live proof, kind: tick}
     asks:
       Check: {who: workload, namespace: namespace}
@@ -114,7 +114,7 @@ guides:
     steps:
       start: {fields: [source, workload, role, policy, action, resource], buttons: [try-step, re-check], shows: step, menu: checklist}
       source: *source
-      workload: {fields: [workload], shows: tasks_in_full}
+      workload: {fields: [workload], shows: checklist}
       issuer: {buttons: [re-check, try-step issuer], shows: step issuer}
       provider: {buttons: [re-check, try-step provider], shows: step provider}
       trust: {fields: [role], buttons: [re-check, try-step trust], shows: step trust}
@@ -124,7 +124,7 @@ guides:
       injection: {buttons: [re-check, try-step injection], shows: step injection}
       verification: {buttons: [re-check, try-step verification], shows: step verification}
       proof: *proof
-    gives: {subject: subject, role: role, service_account: service_account}
+    gives: {subject: resolved, role: role, service_account: service_account}
     of_subject: [role, policy, action, resource]
     if_empty:
       provider-cell: no provider for this cluster's issuer was read.
@@ -215,7 +215,7 @@ guides:
       target: target
       duration: duration
       role: last_role assumed
-      acting_role: acting_role assumed
+      acting_role: last_role assumed acting
       actions: actions
       external_ids: external_ids
     of_subject: [roles, external_id_for, external_id, duration, action, resource, policy, as_target]
@@ -275,7 +275,7 @@ guides:
       errors: to_explain
       subject: caller
       role: last_role main
-      acting_role: acting_role main
+      acting_role: last_role main acting
       calls: calls
       context: context
     of_subject: [action, resource, resource_account, context]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from idkit.render import blocks as b
 from idkit.render.draw import words
-from idkit.render.draw.words import LOOKS, columns, one_line, plain
+from idkit.render.draw.words import LOOKS, one_line, plain
 
 _BOLD, _DIM = "1", "2"
 
@@ -25,7 +25,7 @@ def terminal(blocks: Iterable[b.Block], width: int = 100, colour: bool = False, 
 def _wrap(text: str, width: int) -> list[str]:
     lines: list[str] = []
     for word in text.split(" "):
-        if lines and columns(lines[-1]) + 1 + columns(word) <= width:
+        if lines and len(lines[-1]) + 1 + len(word) <= width:
             lines[-1] += " " + word
         else:
             lines.append(word)
@@ -49,7 +49,7 @@ class _Pen(NamedTuple):
         """Yield wrapped text that hangs from `lead`."""
         if not text and not lead:
             return
-        hang = " " * columns(lead)
+        hang = " " * len(lead)
         for number, line in enumerate(_wrap(text, self.width - len(self.indent + hang))):
             yield self.indent + (hang if number else self.paint(lead, lead_code)) + self.paint(line, code)
 
@@ -120,8 +120,8 @@ class _Pen(NamedTuple):
             start, middle, end = words.difference(value, other)
             shown = start + self.paint(middle, f"{_BOLD};4;{look.ansi}") + end if value else "(empty)"
             yield self.indent + self.paint(label, _DIM) + shown
-            if middle and (start or end) and not self.colour and columns(self.indent + label + value) <= self.width:
-                yield " " * columns(self.indent + label + start) + "^" * columns(middle)
+            if middle and (start or end) and not self.colour and len(self.indent + label + value) <= self.width:
+                yield " " * len(self.indent + label + start) + "^" * len(middle)
 
     def code(self, code: b.Code) -> Iterator[str]:
         # Commands start in the first column: an indented here-document would never end when pasted.
@@ -148,7 +148,7 @@ class _Pen(NamedTuple):
         rows = [[plain(text) for text in row] for row in words.cells(table)]
         if not rows or not head:
             return
-        widths, pad = _fit([head, *rows], self.width - len(self.indent)), max(map(columns, head)) + 2
+        widths, pad = _fit([head, *rows], self.width - len(self.indent)), max(map(len, head)) + 2
         if widths:
             yield from self.row(head, widths, [_DIM] * len(head))
         for number, row in enumerate(rows):
@@ -162,12 +162,12 @@ class _Pen(NamedTuple):
                 yield ""
             for name, text, code in zip(head, row, codes, strict=True):
                 if text:
-                    yield from self.lines(text, code, name + " " * (pad - columns(name)), _DIM)
+                    yield from self.lines(text, code, name.ljust(pad), _DIM)
 
     def row(self, texts: list[str], widths: list[int], codes: list[str]) -> Iterator[str]:
         for parts in zip_longest(*map(_wrap, texts, widths), fillvalue=""):
             yield self.indent + "  ".join(
-                self.paint(part, code) + " " * (width - columns(part))
+                self.paint(part, code) + " " * (width - len(part))
                 for part, width, code in zip(parts, widths, codes, strict=True)
             )
 
@@ -176,8 +176,8 @@ def _fit(rows: list[list[str]], room: int) -> list[int]:
     """Return column widths that fit the room without breaking a word, or none if there are no such widths."""
     by_column = list(zip(*rows, strict=True))
     room -= 2 * (len(by_column) - 1)
-    least = [max(columns(word) for text in column for word in text.split(" ")) for column in by_column]
-    widths = [max(low, min(room, max(map(columns, column)))) for low, column in zip(least, by_column, strict=True)]
+    least = [max(len(word) for text in column for word in text.split(" ")) for column in by_column]
+    widths = [max(low, min(room, max(map(len, column)))) for low, column in zip(least, by_column, strict=True)]
     if sum(least) > room:
         return []
     while sum(widths) > room:

@@ -1,8 +1,8 @@
 """What the three drawings share: the words and marks for states, and the handling of untrusted text."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
+from os.path import commonprefix
 from typing import NamedTuple
 
 from idkit.render.blocks import Box, State, Table
@@ -64,17 +64,10 @@ def plain(prose: str) -> str:
     return "".join(piece for piece, _ in spans(prose))
 
 
-def columns(text: str) -> int:
-    """Count the cells that the text takes in a fixed-width font."""
-    if text.isascii():
-        return len(text)
-    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
-
-
 def difference(one: str, other: str) -> tuple[str, str, str]:
     """Cut `one` in three: the start that it shares with `other`, the part that differs, and the shared end."""
-    start = _shared(one, other)
-    end = _shared(one[start:][::-1], other[start:][::-1])
+    start = len(commonprefix([one, other]))  # noqa: RUF071 (these are no paths)
+    end = len(commonprefix([one[start:][::-1], other[start:][::-1]]))  # noqa: RUF071
     # Where both sides hold something else, whole words read better than the letters that happen to differ.
     if start + end < min(len(one), len(other)):
         while start and one[start - 1].isalnum():
@@ -84,11 +77,6 @@ def difference(one: str, other: str) -> tuple[str, str, str]:
         if not any(map(str.isalnum, one[len(one) - end :])):  # a shared bracket alone is no common ground
             end = 0
     return one[:start], one[start : len(one) - end], one[len(one) - end :]
-
-
-def _shared(one: str, other: str) -> int:
-    shorter = min(len(one), len(other))
-    return next((index for index in range(shorter) if one[index] != other[index]), shorter)
 
 
 def cells(table: Table) -> list[tuple[str, ...]]:
