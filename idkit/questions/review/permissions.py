@@ -131,7 +131,7 @@ def _gains(impact: Impact, new: Workload) -> Iterator[_Call]:
             gained += [(f"further calls beyond the first {_MAX_TRIED:,}", "not compared")] if calls[_MAX_TRIED:] else []
         else:
             gained = [call for call in _calls_of(now.allows) if now.may(call) is not False]
-        written = _as_written(now.allows)
+        written = _as_written(now.allows) if any("NotAction" in s or "NotResource" in s for s in now.allows) else {}
         yield from (written.get(call, call) for call in gained)
         unseen = now.unread - was.unread if was else now.unread
         yield from ((f"all of policy {name}", "not read") for name in sorted(unseen))

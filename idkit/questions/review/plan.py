@@ -70,8 +70,14 @@ class PlannedResource:
         self.actions = texts(listed.change, "actions")
         self.creates, self.deletes = "create" in self.actions, "delete" in self.actions
         self.writes = self.creates or "update" in self.actions
-        self.block = plan.block(self.address)
-        self.expressions = dig(self.block, "expressions")  # what the code sets each attribute to
+
+    @property
+    def block(self) -> Fields:
+        return self.plan.block(self.address)
+
+    @property
+    def expressions(self) -> Fields:
+        return dig(self.block, "expressions")  # what the code sets each attribute to
 
     @cached_property
     def changed(self) -> set[str]:
