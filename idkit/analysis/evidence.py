@@ -18,6 +18,7 @@ from idkit.model.snapshot import EVERYWHERE, ReadKey, Snapshot
 from idkit.model.wording import Phrase, fill
 
 P = ParamSpec("P")
+K = TypeVar("K")
 T = TypeVar("T")
 _UNKNOWN: Any = object()
 
@@ -179,15 +180,25 @@ def index_of(*collections: str) -> Callable[[Callable[[Evidence], T]], Callable[
     return decorate
 
 
-def of_each_principal(evidence: Evidence, function: Callable[[Evidence, Principal], Iterable[T]]) -> list[T]:
-    """Return what the function makes of each record and the issuer, once for all copies that have that record."""
-    known = _by_record(evidence)[function, evidence.issuer]
-    found: list[T] = []
-    for principal in evidence.snapshot.principals.values():
-        if (kept := known.get(id(principal))) is None:
-            kept = known[id(principal)] = [*function(evidence, principal)], principal  # or another could get its id
-        found += kept[0]
-    return found
+def index_of_roles(
+    entries: Callable[[Evidence, Principal], Iterable[tuple[K, T]]],
+) -> Callable[[Evidence], dict[K, dict[str, T]]]:
+    """Index the roles' ARNs by each key that the function yields for one, with the value that it yields beside it.
+
+    The function may look at the role and at the cluster's issuer and account. It runs once for all copies.
+    """
+
+    def index(evidence: Evidence) -> dict[K, dict[str, T]]:
+        known = _by_record(evidence)[entries, evidence.issuer, evidence.account]
+        found: dict[K, dict[str, T]] = {}
+        for role in evidence.snapshot.principals.values():
+            if (kept := known.get(id(role))) is None:
+                kept = known[id(role)] = [*entries(evidence, role)], role  # or another could get its id
+            for key, value in kept[0]:
+                found.setdefault(key, {})[role.arn] = value
+        return found
+
+    return cached(index)
 
 
 @index_of()

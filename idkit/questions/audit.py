@@ -17,7 +17,7 @@ from idkit.model.finding import Finding
 from idkit.model.record import grouped
 from idkit.model.snapshot import ReadKey
 from idkit.model.text import counted
-from idkit.questions.answers.model import Answer, Question
+from idkit.questions.answers.model import Answer, SurveyQuestion
 from idkit.questions.survey import check_coverage, where_it_looked, workloads_of_namespace
 
 
@@ -26,7 +26,7 @@ class Audited(Answer):
     roles: dict[str, list[tuple[Any, ...]]] = field(default_factory=dict)  # the rows of each table of roles
 
 
-class Audit(Question[Audited], frozen=True):
+class Audit(SurveyQuestion[Audited], frozen=True):
     namespace: str = ""
 
     def answer(self, evidence: Evidence) -> Audited:
@@ -47,10 +47,6 @@ class Audit(Question[Audited], frozen=True):
         roles = grouped((each.subject, each.role) for each in answer.findings if each.path and each.subject in accepted)
         workloads = (each for each in workloads_of_namespace(evidence, self.namespace) if each.subject in roles)
         return causes_first(f for each in workloads for f in check_other_paths(evidence, each, {*roles[each.subject]}))
-
-    @property
-    def surveys(self) -> bool:
-        return True
 
     def recheck(self, evidence: Evidence, subject: str) -> list[Finding]:
         """Only an open trust has a fix to try."""

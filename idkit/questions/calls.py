@@ -1,7 +1,6 @@
 """What a caller can do: assume roles, make calls, and reach further roles."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -24,7 +23,7 @@ from idkit.iam.evaluate import reason
 from idkit.model.finding import Link, distinct
 from idkit.model.snapshot import EVERYWHERE, ReadKey
 from idkit.model.text import counted, first_sentence, listed
-from idkit.questions.answers.model import VERDICTS, Answer, Question
+from idkit.questions.answers.model import VERDICTS, Answer, Question, SurveyQuestion
 from idkit.questions.answers.partial import covered, only_what_was_shared
 from idkit.questions.explain.recorded import against_a_call
 from idkit.questions.follow import assumptions, follow
@@ -133,7 +132,7 @@ class Matrix(Answer):
     cells: list[CallVerdict] = field(default_factory=list)
 
 
-class Calls(Question[Matrix], frozen=True):
+class Calls(SurveyQuestion[Matrix], frozen=True):
     """`Can` for many callers. A denial is a cell, not a finding. No `who` means all, and no resource any."""
 
     actions: tuple[str, ...]
@@ -155,32 +154,25 @@ class Calls(Question[Matrix], frozen=True):
             # A role that trusts the caller by name needs no Allow.
             evidence.request(ReadKey("iam-roles", evidence.account))
         search = RoleSearch(lambda walk: any(_possible(walk, action) for action in actions))
-        further: dict[object, list[CredentialPath]] = {}  # many workloads start from one role
         cells: list[CallVerdict] = []
         singly = ([Selection(i.subject, (i,)) for i in named.identities] or [named] for named in callers)
         for who in chain.from_iterable(singly):
             start = from_identity(who.identities[0]) if who.identities else from_principal(evidence, who.name)
-            if self.onward and (key := (start.hops, start.start and start.start.arn)) not in further:
-                further[key] = search.onward(start)
-            for action in actions:
-                cells += _cells(evidence, who, action, further[key] if self.onward else [])
+            further = search.onward(start) if self.onward else []
+            cells += (cell for action in actions for cell in _cells(who, start, action, further))
         cells += (
             CallVerdict(f.subject, a.name, a.resource, "unknown", None, (), f.message) for f in cut for a in actions
         )
         allowed = {cell.subject for cell in cells if cell.verdict == "allowed"}
         return Matrix(cut, f"Of {len(callers):,} callers, {len(allowed):,} may make such a call.", cells=cells)
 
-    @property
-    def surveys(self) -> bool:
-        return not self.who
 
-
-def _cells(evidence: Evidence, who: Selection, action: Action, further: list[CredentialPath]) -> Iterator[CallVerdict]:
-    start = from_identity(who.identities[0]) if who.identities else from_principal(evidence, who.name)
+def _cells(who: Selection, start: CredentialPath, action: Action, further: list[CredentialPath]) -> list[CallVerdict]:
+    """Return the verdict on the caller's own call, and on each that a further role isn't denied."""
     own = _possible(start, action) if action.guessed else []
-    yield from (_cell(evidence, who, each, None) for each in own or [action])
-    cells = (_cell(evidence, who, each, walk) for walk in further for each in _possible(walk, action))
-    yield from (cell for cell in cells if cell.verdict != "denied")
+    cells = [_cell(start.evidence, who, each, None) for each in own or [action]]
+    onward = (_cell(start.evidence, who, each, walk) for walk in further for each in _possible(walk, action))
+    return cells + [cell for cell in onward if cell.verdict != "denied"]
 
 
 def _possible(walk: CredentialPath, action: Action) -> list[Action]:
@@ -218,7 +210,7 @@ class Reached(Answer):
     reached: list[CredentialPath] = field(default_factory=list)
 
 
-class Reach(Question[Reached], frozen=True):
+class Reach(SurveyQuestion[Reached], frozen=True):
     """With `who`, the roles that it can reach. With `role`, the workloads that reach it."""
 
     who: str = ""
@@ -250,10 +242,6 @@ class Reach(Question[Reached], frozen=True):
         sentence += f".{only_what_was_shared(evidence)}"
         incomplete = " The list may be incomplete." if len(findings) > bool(doubtful) else ""
         return Reached(findings, sentence, sentence + incomplete, reached=walks)
-
-    @property
-    def surveys(self) -> bool:
-        return not self.who
 
 
 def _unseen(evidence: Evidence, walk: CredentialPath) -> list[ReadKey]:
@@ -294,14 +282,10 @@ def _into(evidence: Evidence, role: str) -> tuple[list[CredentialPath], list[Cre
         return principal_key(first) == principal_key(role) or may_go_on(evidence, first)
 
     search = RoleSearch(ends_there)
-    onward: dict[object, list[CredentialPath]] = {}  # many pods start from the node's role, which is followed once
     found, followed = [], []
     for workload in all_workloads(evidence):
-        walks: list[CredentialPath] = []
-        for start in starts_of(evidence, workload, may_lead_there):
-            if (key := (start.hops, start.start and start.start.arn, start.needs, start.is_set_up)) not in onward:
-                onward[key] = [start, *search.onward(start)]
-            followed.append(start)
-            walks += (replace(walk, identity=start.identity) for walk in onward[key] if ends_there(walk))
+        starts = starts_of(evidence, workload, may_lead_there)
+        followed += starts
+        walks = (walk for start in starts for walk in (start, *search.onward(start)) if ends_there(walk))
         found += sorted(walks, key=lambda walk: (not walk.works, not walk.is_set_up, len(walk.hops)))[:1]
     return found, [*followed, *search.followed]

@@ -6,14 +6,12 @@ from idkit.analysis.evidence import Evidence
 from idkit.analysis.identity.workloads import Workload
 from idkit.model.finding import Finding
 from idkit.model.snapshot import ReadKey
-from idkit.questions.answers.model import Question
+from idkit.questions.answers.model import SurveyQuestion
 from idkit.questions.explain.recorded import failing_about, still_failing
-from idkit.questions.survey import Survey, findings_about, first_look, routes_about, survey, workloads_of_namespace
-
-__all__ = ["Check", "findings_about", "routes_about", "workloads_of_namespace"]
+from idkit.questions.survey import Survey, findings_about, first_look, survey
 
 
-class Check(Question[Survey], frozen=True):
+class Check(SurveyQuestion[Survey], frozen=True):
     who: str = ""
     namespace: str = ""
 
@@ -26,10 +24,6 @@ class Check(Question[Survey], frozen=True):
         if not self.who and not self.namespace:
             has_looked = evidence.snapshot.has_read(ReadKey("events"))  # they come with what a first look asks for
             still_failing(evidence, Survey([], "") if has_looked else first_look(evidence))
-
-    @property
-    def surveys(self) -> bool:
-        return not self.who
 
     def recheck(self, evidence: Evidence, subject: str) -> list[Finding]:
         own = super().recheck(evidence, subject) if self.who else []

@@ -57,23 +57,26 @@ def _takes_policies(container: Container) -> bool:
 
 def _all(evidence: Evidence, namespace: str, workloads: list[Workload]) -> Survey:
     routes = [route for route in object_routes(evidence) if not namespace or route.subject.startswith(f"{namespace}/")]
-    findings = [finding for workload in workloads for finding in check_workload(evidence, workload)]
-    findings += _check_routes(evidence, routes, workloads)
-    needs = [need for workload in workloads for need in needs_of(evidence, workload)]
+    found = _checked(evidence, dict.fromkeys(workloads, ""), routes)
     if namespace:
         served = _served_from_elsewhere(evidence, namespace)
-        findings += (*check_needs(evidence, served), *_check_waiting(evidence, workloads))
-        needs += served
+        found.findings += (*check_needs(evidence, served), *_check_waiting(evidence, workloads))
+        found.needs += served
     else:
-        findings += _without_pods(evidence)
-        needs += auto_mode_needs(evidence)
-    findings += check_unmatched(evidence, workloads, namespace)
-    findings += check_coverage(evidence, namespace)
-    identities = [identity for workload in workloads for identity in running_identities(evidence, workload)]
-    scope = _scope(evidence, namespace, len(workloads), needs)
-    routes += _setting_routes(evidence, workloads)
-    if_ok, if_warned = f"No fault found in {scope}", f"No error found in {scope}"
-    return Survey(findings, if_ok, if_warned=if_warned, identities=identities, routes=routes, needs=needs)
+        found.findings += _without_pods(evidence)
+        found.needs += auto_mode_needs(evidence)
+    found.findings += (*check_unmatched(evidence, workloads, namespace), *check_coverage(evidence, namespace))
+    scope = _scope(evidence, namespace, len(workloads), found.needs)
+    return replace(found, if_ok=f"No fault found in {scope}", if_warned=f"No error found in {scope}")
+
+
+def _checked(evidence: Evidence, workloads: dict[Workload, str], routes: list[ControllerPath]) -> Survey:
+    """Check these routes and workloads. Each workload comes with the container that is asked about, if any."""
+    findings = [finding for each, named in workloads.items() for finding in check_workload(evidence, each, named)]
+    findings += _check_routes(evidence, routes, workloads)
+    needs = [need for workload in workloads for need in needs_of(evidence, workload)]
+    running = [identity for workload in workloads for identity in running_identities(evidence, workload)]
+    return Survey(findings, "", identities=running, routes=routes + _setting_routes(evidence, workloads), needs=needs)
 
 
 def _scope(evidence: Evidence, namespace: str, workloads: int, needs: list[NeededCall]) -> str:
@@ -204,20 +207,13 @@ def survey_of(evidence: Evidence, who: Selection) -> Survey:
             f"No workload holds {who.name}. To follow it, ask `idkit assume`, `idkit can` or `idkit access`."
         )
     identities = [calling_identity(evidence, workload, who.container) for workload in workloads]
-    routes = routes_about(evidence, workloads)
-    findings: list[Finding] = []
-    for identity in identities:
-        findings += check_workload(evidence, identity.workload, identity.container.name if who.workloads else "")
-    findings += _check_routes(evidence, routes, workloads)
-    findings += _check_waiting(evidence, workloads)
-    routes += _setting_routes(evidence, workloads)
-    needs = [need for workload in workloads for need in needs_of(evidence, workload)]
-    running = [identity for workload in workloads for identity in running_identities(evidence, workload)]
-    passes = needs and all(need.verdict in ("ok", "scoped", "harmless") for need in needs)
+    named = {identity.workload: identity.container.name if who.workloads else "" for identity in identities}
+    found = _checked(evidence, named, routes_about(evidence, workloads))
+    found.findings += _check_waiting(evidence, workloads)
+    passes = found.needs and all(need.verdict in ("ok", "scoped", "harmless") for need in found.needs)
     held = identities[0].credentials
     sentence = phrase("gets-its-role", who=who, held=held, source=phrase("source", source=held.source), passes=passes)
-    walks = [_to_the_calls(from_identity(identities[0]), needs)]
-    return Survey(findings, sentence, identities=running, walks=walks, routes=routes, needs=needs)
+    return replace(found, if_ok=sentence, walks=[_to_the_calls(from_identity(identities[0]), found.needs)])
 
 
 def _to_the_calls(walk: CredentialPath, needs: list[NeededCall]) -> CredentialPath:

@@ -264,3 +264,25 @@ def test_a_profile_is_noted_whichever_source_wins():
 def test_stars_round_a_pasted_arn_change_nothing(stars):
     cluster = cluster_of(lambda w: irsa(w, None, allow("s3:GetObject", f"{BUCKET}/*")))
     assert cluster.can(WHO, "s3:GetObject", f"{stars}{BUCKET}/key{stars}").verdict == "ok"
+
+
+def test_two_sessions_of_one_role_are_followed_apart():
+    sessions = [f"arn:aws:sts::{OWN}:assumed-role/people/{name}" for name in ("ann", "bob")]
+
+    def build(world):
+        world.aws.role("people", trusts(OWN), may_assume("*"))
+        world.aws.role("reports", trusts(OWN, StringLike={"aws:userid": "*:ann"}), allow("s3:GetObject"))
+
+    for who in (sessions, sessions[::-1]):
+        calls = cluster_of(build).calls("s3:GetObject", f"{BUCKET}/key", who=who, onward=True)
+        assert list(calls[calls.verdict == "allowed"].iloc[:, 0]) == sessions[:1]
+
+
+def test_a_role_is_used_by_a_workload_that_names_it_in_lower_case():
+    role = f"arn:aws:iam::{OWN}:role/team"
+
+    def build(world):
+        irsa(world, None, may_assume(role), env={"assume_role_arn": role})
+        world.aws.role("team", trusts(ORDERS))
+
+    assert list(cluster_of(build).roles.set_index("role").used_by[role]) == [WHO]

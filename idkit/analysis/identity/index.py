@@ -1,14 +1,14 @@
 """Who uses a role: the one place that is asked."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 
 from idkit.analysis.controllers import routes_with
 from idkit.analysis.controllers.route import setting_routes
-from idkit.analysis.evidence import Evidence, cached, index_of
+from idkit.analysis.evidence import Evidence, cached, index_of, index_of_roles
 from idkit.analysis.identity.environment import ROLE_ANNOTATION, Variables
 from idkit.analysis.identity.identities import ContainerContext, next_identities, running_identities
 from idkit.analysis.identity.nodes import POD_ROLE, metadata_proxy, node_roles
@@ -22,8 +22,8 @@ from idkit.analysis.identity.walk import (
 )
 from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload, users_of
 from idkit.iam.arn import account_of, name_of, principal_key
-from idkit.iam.document import conditions, principals, statements
-from idkit.model.aws import Association
+from idkit.iam.document import allows_in, conditions, principals
+from idkit.model.aws import Association, Principal
 from idkit.model.kube import Pod, Template
 from idkit.model.snapshot import ReadKey
 
@@ -148,22 +148,18 @@ def former_role(identity: ContainerContext) -> str | None:
     return fitting[0] if len(fitting) == 1 and evidence.was_read(ReadKey("iam-roles", evidence.account)) else None
 
 
-@cached
-def trusted_accounts(evidence: Evidence) -> dict[tuple[str, ...], dict[str, str]]:
+@index_of_roles
+def trusted_accounts(evidence: Evidence, role: Principal) -> Iterator[tuple[tuple[str, ...], str]]:
     """Index the roles, with their mechanism, by the namespace and service account that their trust spells out."""
-    found: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
-    for role in evidence.snapshot.principals.values():
-        for statement in (s for s in statements(role.trust) if s.get("Effect") == "Allow"):
-            exact = {key.lower(): values for operator, key, values in conditions(statement) if operator in _NAMING}
-            trusted = principals(statement)
-            if ("Federated", provider_arn(evidence, role.arn)) in trusted:
-                for subject in exact.get(f"{evidence.issuer.lower()}:sub", ()):
-                    found[tuple(subject.removeprefix("system:serviceaccount:").split(":"))][role.arn] = "irsa"
-            elif ("Service", POD_SERVICE) in trusted and account_of(role.arn) == evidence.account:
-                names = (exact.get(f"aws:requesttag/kubernetes-{tag}", ()) for tag in ("namespace", "service-account"))
-                for account in product(*names):
-                    found[account][role.arn] = "pod-identity"
-    return found
+    for statement in allows_in(role.trust):
+        exact = {key.lower(): values for operator, key, values in conditions(statement) if operator in _NAMING}
+        trusted = principals(statement)
+        if ("Federated", provider_arn(evidence, role.arn)) in trusted:
+            for subject in exact.get(f"{evidence.issuer.lower()}:sub", ()):
+                yield tuple(subject.removeprefix("system:serviceaccount:").split(":")), "irsa"
+        elif ("Service", POD_SERVICE) in trusted and account_of(role.arn) == evidence.account:
+            names = (exact.get(f"aws:requesttag/kubernetes-{tag}", ()) for tag in ("namespace", "service-account"))
+            yield from ((account, "pod-identity") for account in product(*names))
 
 
 def admits(evidence: Evidence, association: Association) -> bool:

@@ -2,16 +2,16 @@
 
 import json
 import re
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
 import msgspec
 
 from idkit.analysis.controllers import routes_with
-from idkit.analysis.evidence import Evidence, cached, of_each_principal
+from idkit.analysis.evidence import Evidence, cached, index_of_roles
 from idkit.analysis.identity.environment import STS_AUDIENCE
 from idkit.analysis.identity.identities import ContainerContext, next_identities, running_identities
 from idkit.analysis.identity.nodes import SOME_INSTANCE, reaches_imds
@@ -37,6 +37,7 @@ from idkit.iam.document import Statement, allows_in, conditions, principals, sta
 from idkit.iam.statement import Naming, covers_action
 from idkit.iam.wildcards import matches
 from idkit.model.aws import Principal
+from idkit.model.record import grouped
 from idkit.model.snapshot import ReadKey
 
 LONGEST_CHAIN = 5
@@ -94,22 +95,23 @@ def audiences_of(evidence: Evidence, role: str) -> tuple[str, ...]:
     return (provider and provider.audiences) or (STS_AUDIENCE,)
 
 
-@cached
-def roles_by_subject(evidence: Evidence) -> dict[tuple[str, ...], dict[str, None]]:
+@index_of_roles
+def roles_by_subject(evidence: Evidence, role: Principal) -> Iterator[tuple[tuple[str, ...], None]]:
     """Index the roles that trust the cluster by as much of a namespace and name as their trust spells out."""
-    found: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
-    for spelt, role in of_each_principal(evidence, _subjects_in):
-        found[spelt][role] = None
-    return found
-
-
-def _subjects_in(evidence: Evidence, role: Principal) -> Iterator[tuple[tuple[str, ...], str]]:
     provider = provider_arn(evidence, role.arn)
     for each in statements(role.trust):
         if {provider, "*"} & {name for _, name in principals(each)} and covers_action(each, WEB_IDENTITY.lower()):
-            named = (values for test, key, values in conditions(each) if test in _EXACT and key.endswith(":sub"))
-            for subject in next(named, ["*"]):
-                yield tuple(takewhile({"*", "?", "$"}.isdisjoint, subject.split(":")))[2:], role.arn
+            for subject in next(_wanted_values(each, ":sub"), ["*"]):
+                yield tuple(takewhile(_is_spelt_out, subject.split(":")))[2:], None
+
+
+def _wanted_values(statement: Statement, ending: str) -> Iterator[list[str]]:
+    """Yield the values of each condition that a key with this ending must match."""
+    return (values for test, key, values in conditions(statement) if test in _EXACT and key.lower().endswith(ending))
+
+
+def _is_spelt_out(text: str) -> bool:
+    return {"*", "?", "$"}.isdisjoint(text)
 
 
 def paths_from(starts: Sequence[CredentialPath]) -> dict[str, CredentialPath]:
@@ -123,8 +125,8 @@ def paths_from(starts: Sequence[CredentialPath]) -> dict[str, CredentialPath]:
 @cached
 def may_go_on(evidence: Evidence, arn: str) -> bool:
     """Tell, at little cost, whether the principal may be able to assume any role."""
-    trusts = _trusts(evidence)
-    return bool(_globs(evidence, arn)) or principal_key(arn) in trusts.by_name or "*" in trusts.wide
+    trusted = _roles_by_trusted(evidence)
+    return bool(_globs(evidence, arn)) or principal_key(arn) in trusted or "*" in trusted
 
 
 def unlisted(evidence: Evidence, arn: str) -> list[ReadKey]:
@@ -190,13 +192,19 @@ class RoleSearch:
 
     def __init__(self, wanted: Callable[[CredentialPath], bool]) -> None:
         self._wanted = wanted
+        self._by_start: dict[object, list[CredentialPath]] = {}  # many pods start from one role, such as the node's
         self._earlier: dict[object, tuple[list[str], list[CredentialPath]]] = {}  # the roles that refused, the finds
         self.followed: list[CredentialPath] = []  # wanted or not
 
     def onward(self, start: CredentialPath) -> list[CredentialPath]:
-        evidence, caller = start.evidence, start.caller
-        if caller is None or caller.principal is None:
+        if (caller := start.caller) is None or caller.principal is None:
             return []
+        key = start.hops, start.needs, start.is_set_up, caller.arn, caller.source, caller.session, caller.senders
+        if key not in self._by_start:
+            self._by_start[key] = self._search(start.evidence, start, caller)
+        return [replace(walk, identity=start.identity) for walk in self._by_start[key]]
+
+    def _search(self, evidence: Evidence, start: CredentialPath, caller: AwsPrincipal) -> list[CredentialPath]:
         candidates = _candidates(evidence, caller, False)
         likeness = candidates, _carried(evidence, caller)
         if likeness in self._earlier:
@@ -242,7 +250,7 @@ def _candidates(evidence: Evidence, caller: AwsPrincipal, named_only: bool) -> _
     unlisted(evidence, caller.arn)
     globs = _globs(evidence, caller.arn)
     exact, patterns = tuple(filter(_is_exact, globs)), tuple(glob for glob in globs if not _is_exact(glob))
-    named = frozenset(_trusts(evidence).by_name.get(principal_key(caller.arn), ()))
+    named = frozenset(_roles_by_trusted(evidence).get(principal_key(caller.arn), ()))
     if named_only:
         return _Candidates(exact, (named,))
     open_to_account = _admitting(evidence, caller, caller.account) if patterns else ()
@@ -285,45 +293,25 @@ def principals_matching(evidence: Evidence, pattern: str) -> frozenset[str]:
     return frozenset(role.arn for role in evidence.snapshot.principals.values() if matches(pattern, role.arn))
 
 
-@dataclass
-class _Trusts:
-    """Roles by whom they trust: a principal's key, or else an account or `*` and the keys that the policy tests."""
-
-    by_name: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    wide: dict[str, dict[frozenset[str], set[str]]] = field(
-        default_factory=lambda: defaultdict(lambda: defaultdict(set))
-    )
-    admitting: dict[object, frozenset[str]] = field(default_factory=dict)  # by what those keys show of a caller
+@index_of_roles
+def _roles_by_trusted(_: Evidence, role: Principal) -> Iterator[tuple[str, frozenset[str]]]:
+    """Index the roles by whom they trust: a principal's key, or else an account or `*`, with the keys tested."""
+    for statement in allows_in(role.trust):
+        limits = _wanted_values(statement, "aws:principalarn")
+        only = next((arns for arns in limits if all(map(_is_spelt_out, arns))), [])
+        for name in (name for kind, name in principals(statement) if kind in ("AWS", "*")):
+            is_wide = name == "*" or name.isdigit() or name.endswith(":root")
+            if is_wide and not only:
+                keys = [key for each in statements(role.trust) for _, key, _ in conditions(each)]
+                keys += _VARIABLE.findall(json.dumps(role.trust))
+                yield account_of(name) or name, frozenset(map(str.lower, keys))
+            else:
+                yield from ((principal_key(arn), frozenset()) for arn in (only if is_wide else [name]))
 
 
 @cached
-def _trusts(evidence: Evidence) -> _Trusts:
-    found = _Trusts()
-    for role, statement, name in of_each_principal(evidence, _principals_trusted):
-        whole = account_of(name) if name.endswith(":root") else name if name == "*" or name.isdigit() else ""
-        named = _only_for(statement) if whole else [name]
-        for one in named:
-            found.by_name[principal_key(one)].add(role.arn)
-        if not named:
-            keys = [key for each in statements(role.trust) for _, key, _ in conditions(each)]
-            keys += _VARIABLE.findall(json.dumps(role.trust))
-            found.wide[whole][frozenset(map(str.lower, keys))].add(role.arn)
-    return found
-
-
-def _principals_trusted(_: Evidence, role: Principal) -> Iterator[tuple[Principal, Statement, str]]:
-    for statement in allows_in(role.trust):
-        yield from ((role, statement, name) for kind, name in principals(statement) if kind in ("AWS", "*"))
-
-
-def _only_for(statement: Statement) -> list[str]:
-    """The principals that a condition on `aws:PrincipalArn` limits the statement to, if it spells them out."""
-    tests = (
-        values
-        for operator, key, values in conditions(statement)
-        if operator in _EXACT and key.lower() == "aws:principalarn"
-    )
-    return next((values for values in tests if not {"*", "?", "$"} & set("".join(values))), [])
+def _by_tested_keys(evidence: Evidence, trusted: str) -> dict[frozenset[str], list[str]]:
+    return grouped((keys, role) for role, keys in _roles_by_trusted(evidence).get(trusted, {}).items())
 
 
 def _admitting(evidence: Evidence, caller: AwsPrincipal, trusted: str) -> tuple[frozenset[str], ...]:
@@ -331,17 +319,16 @@ def _admitting(evidence: Evidence, caller: AwsPrincipal, trusted: str) -> tuple[
 
     Callers that look the same to a trust policy get the same answer from it, so only the first of them is judged.
     """
-    trusts = _trusts(evidence)
-    if trusted not in trusts.wide:
+    if not (groups := _by_tested_keys(evidence, trusted)):
         return ()
     context = request_context(evidence, caller, Action(ASSUME, None), None, whole=True)
-    session = caller.account, caller.transitive, caller.source_identity
+    known: dict[object, frozenset[str]] = evidence.memory[_admitting]
     found = []
-    for keys, roles in trusts.wide[trusted].items():
-        likeness = trusted, keys, session, tuple(map(context.get, sorted(keys)))
-        if likeness not in trusts.admitting:
-            trusts.admitting[likeness] = frozenset(role for role in roles if not _refuses(evidence, caller, role))
-        found.append(trusts.admitting[likeness])
+    for keys, roles in groups.items():
+        seen = caller.account, caller.transitive, caller.source_identity, *map(context.get, sorted(keys))
+        if (trusted, keys, seen) not in known:
+            known[trusted, keys, seen] = frozenset(role for role in roles if not _refuses(evidence, caller, role))
+        found.append(known[trusted, keys, seen])
     return tuple(filter(None, found))
 
 

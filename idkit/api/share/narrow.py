@@ -39,7 +39,7 @@ from idkit.questions.answers.model import Answer, Question
 from idkit.questions.answers.partial import COUNTED, as_text, authentication_kept
 from idkit.questions.answers.result import Result
 from idkit.questions.calls import Reach
-from idkit.questions.check import Check, findings_about, routes_about
+from idkit.questions.check import Check
 from idkit.questions.explain.case import Explanation
 from idkit.questions.explain.failures import pod_of
 from idkit.questions.explain.recorded import reported
@@ -49,6 +49,7 @@ from idkit.questions.migrate.question import Migrate, Planned
 from idkit.questions.migrate.rows import Candidate, live_identities
 from idkit.questions.review.question import Review, Reviewed
 from idkit.questions.review.signs import mapped_principals
+from idkit.questions.survey import findings_about, routes_about
 
 V = TypeVar("V")
 

@@ -90,3 +90,11 @@ class Question(msgspec.Struct, Generic[A], frozen=True, tag=True, omit_defaults=
         if key not in answers:
             answers[key] = self.answer(evidence)
         return [finding for finding in answers[key].findings if finding.subject == subject]
+
+
+class SurveyQuestion(Question[A], frozen=True):
+    """A question about all workloads, unless its `who` names some."""
+
+    @property
+    def surveys(self) -> bool:
+        return not getattr(self, "who", "")

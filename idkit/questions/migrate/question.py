@@ -18,15 +18,15 @@ from idkit.exceptions import IdkitError
 from idkit.model import changes as m
 from idkit.model.finding import Finding
 from idkit.model.snapshot import EVERYWHERE, ReadKey, Snapshot
-from idkit.questions.answers.model import Answer, Question
+from idkit.questions.answers.model import Answer, SurveyQuestion
 from idkit.questions.answers.partial import covered, only_what_was_shared
-from idkit.questions.check import workloads_of_namespace
 from idkit.questions.explain.recorded import want_records_of
 from idkit.questions.migrate.associate import check_leave_out
 from idkit.questions.migrate.clean_up import clean_up, withheld
 from idkit.questions.migrate.move import move, warn_of_new_arn
 from idkit.questions.migrate.rollback import Earlier, earlier_work
 from idkit.questions.migrate.rows import TOO_LARGE, Candidate, Status, assess, rows_for, say, worded, worth_moving
+from idkit.questions.survey import workloads_of_namespace
 
 Changes = tuple[m.Change, ...]
 
@@ -126,7 +126,7 @@ class Planned(Answer):
     plan: Plan
 
 
-class Migrate(Question[Planned], frozen=True):
+class Migrate(SurveyQuestion[Planned], frozen=True):
     who: tuple[str, ...] = ()
     namespace: str = ""
     clean_up: bool = False
@@ -166,7 +166,3 @@ class Migrate(Question[Planned], frozen=True):
             return _clean_up_plan(evidence, rows, self.confirmed)
         findings = list(check_leave_out(rows, self.leave_out))
         return _move_plan(evidence, [row for row in rows if row.name not in held_back], findings)
-
-    @property
-    def surveys(self) -> bool:
-        return not self.who

@@ -22,7 +22,7 @@ from idkit.model.finding import RULES, Finding, Link, distinct
 from idkit.model.record import grouped
 from idkit.model.snapshot import ChangedRecord, ReadKey
 from idkit.model.text import counted, listed
-from idkit.questions.answers.model import Answer, Question
+from idkit.questions.answers.model import Answer, SurveyQuestion
 from idkit.questions.audit import causes_first, check_excess
 from idkit.questions.check import Check
 from idkit.questions.explain.recorded import reported
@@ -52,7 +52,7 @@ class Reviewed(Answer):
     granted: list[tuple[str, str, str]] = field(default_factory=list)  # subject, action, resource
 
 
-class Review(Question[Reviewed], frozen=True):
+class Review(SurveyQuestion[Reviewed], frozen=True):
     """`Check` of a copy that a plan or a render was applied to, less what it said before."""
 
     who: str = ""
@@ -68,10 +68,6 @@ class Review(Question[Reviewed], frozen=True):
             evidence.request(need)
         evidence.caveats |= proposal.remarks
         return answer
-
-    @property
-    def surveys(self) -> bool:
-        return not self.who
 
     def recheck(self, evidence: Evidence, subject: str) -> list[Finding]:
         return Check(self.who, self.namespace).recheck(evidence, subject)

@@ -310,3 +310,11 @@ def test_kube2iam_may_read_another_annotation():
 def test_the_roles_of_argo_cd_are_said_to_be_unchecked():
     install(world := World(), "quay.io/argoproj/argocd:v3.0.0")
     assert any("Argo CD" in gap.what and "roleARN" in gap.why for gap in check(world).gaps)
+
+
+def test_a_controller_is_found_by_its_pods_where_no_template_shows_it():
+    world = secrets("db", role=TEAM)
+    team(world, "another")
+    world.workload("shop", "orders")
+    del world.items["Deployment", "system", "it"]
+    assert "trust-principal-mismatch" in rules(check(world))
