@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -74,11 +75,15 @@ def items_of(layout: Layout, raw: Fields) -> list[Fields]:
 
 def place(raw: Fields, paths: str) -> tuple[Fields, str]:
     """Return the object that holds a path's last field, and its name. Of several, the first that is set counts."""
-    for path in paths.split():
-        *outer, name = path.split(".")
-        if (holder := part(raw, *outer)).get(name) not in (None, ""):
+    for outer, name in _split(paths):
+        if (holder := part(raw, *outer) if outer else raw).get(name) not in (None, ""):
             break
     return holder, name
+
+
+@cache
+def _split(paths: str) -> list[tuple[list[str], str]]:
+    return [(outer, name) for *outer, name in (path.split(".") for path in paths.split())]
 
 
 def label_terms(raw: Fields, name: str) -> kube.Selector:

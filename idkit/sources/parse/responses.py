@@ -175,8 +175,8 @@ def _items(response: Fields, key: str, shape: Shape) -> list[Fields]:
 def _put(into: ParsedRecords, shape: Shape, fields: dict[str, Any]) -> None:
     key = principal_key(fields["arn"]) if shape.collection == "principals" else shape.key.format_map(fields)
     record, known = record_type(shape)(**fields), into.get(shape.collection, key)
-    is_made_anew = len({getattr(each, "id", "") for each in (record, known)} - {""}) > 1
-    if known and shape.amends and not is_made_anew:
+    # A principal that was made anew has another id.
+    if known and shape.amends and len({getattr(each, "id", "") for each in (record, known)} - {""}) < 2:
         record = completed(record, known)
     if not (known and shape.only_listed):
         into.put(shape.collection, key, record)

@@ -139,20 +139,15 @@ def document(value: object) -> Document:
         value = from_text(value)
     if not isinstance(value, dict):
         raise Malformed("a policy document should be a JSON object")
-    check_depth(value)
+    _check_depth(value)
     copy: Document = msgspec.to_builtins(value, str_keys=True)
     return copy
 
 
-def check_depth(value: object) -> None:
+def _check_depth(value: Any) -> None:
     level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        level = [
-            child
-            for item in level
-            if isinstance(item, dict | list)
-            for child in (item.values() if isinstance(item, dict) else item)
-        ]
-        if not level:
+    for _ in range(MAX_DEPTH):
+        children = (item.values() if isinstance(item, dict) else item for item in level)
+        if not (level := [child for each in children for child in each if isinstance(child, (dict, list))]):
             return
     raise too_deep()

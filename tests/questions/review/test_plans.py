@@ -53,6 +53,8 @@ PROVIDER = next(iter(SNAPSHOT.providers))
 CART = {"cluster_name": "prod", "namespace": "shop", "service_account": "cart", "role_arn": arn("cart")}
 ENTRY = {"cluster_name": "prod", "principal_arn": arn("deployer")}
 ACCOUNT = {"metadata": [{"name": "orders", "namespace": "shop", "annotations": {ANNOTATION: arn("orders")}}]}
+IN_TEMPLATE = {"kind": "Deployment", "metadata": [{"name": "orders", "namespace": "shop"}]}
+SKIP = {"eks.amazonaws.com/skip-containers": "orders"}
 MANIFEST = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "orders", "namespace": "shop"}}
 DENIAL = {"Effect": "Deny", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::orders/*"}
 NEW_ROLE = created("aws_iam_role.new", {"name": "new", "path": "/", "assume_role_policy": document(TRUST)})
@@ -186,6 +188,14 @@ CASES = {
             )
         ],
         ["identity-lost", "annotation-missing"],
+    ),
+    "a template's annotation that skips its container": (
+        [created("kubernetes_annotations.pods", IN_TEMPLATE | {"template_annotations": SKIP})],
+        ["identity-lost"],
+    ),
+    "a template's annotations that are unknown": (
+        [created("kubernetes_annotations.pods", IN_TEMPLATE, template_annotations="local.notes")],
+        ["evidence-missing"],
     ),
     "a manifest that names a new role": (
         [

@@ -65,6 +65,12 @@ def test_what_only_one_whole_listing_has_is_in_doubt():
         assert not found.has_read(ReadKey("iam-roles", raw.ACCOUNT))
 
 
+def test_a_role_without_the_policy_that_another_output_shows_is_in_doubt():
+    own = [{"PolicyName": "own", "PolicyDocument": raw.GRANT}]
+    for found in in_any_order(raw.details(raw.role()), {"RoleDetailList": [raw.role(RolePolicyList=own)]}):
+        assert found.principals[ROLE].inline is None and not found.has_read(ReadKey("permissions", ROLE))
+
+
 def test_listings_of_different_namespaces_add_up():
     listings = ({"associations": [raw.association(namespace=name)]} for name in "ab")
     for found in in_any_order(*listings):

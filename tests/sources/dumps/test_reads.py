@@ -58,6 +58,11 @@ def test_a_described_association_proves_nothing_about_others():
     assert read(dump({"associations": [raw.association()]})) == {"associations *"}
 
 
+def test_an_unreadable_item_of_aws_costs_the_listing_but_not_the_others():
+    found = dump({"associations": [raw.association(namespace=None), raw.association()]})
+    assert (list(found.associations), read(found)) == (["web/api"], set())
+
+
 def test_an_access_entry_is_read_with_its_policies():
     entry = {"accessEntry": {"principalArn": "p", "type": "STANDARD"}}
     policies = {"associatedAccessPolicies": [], "principalArn": "p"}
