@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property, wraps
+from functools import cached_property, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import msgspec
@@ -11,7 +11,7 @@ import msgspec
 from idkit.iam.arn import account_of, parse_arn, partition_of, partition_of_region, principal_key, without_path
 from idkit.iam.logic import Tri
 from idkit.model.aws import Association, Principal
-from idkit.model.knowledge import load_data
+from idkit.model.knowledge import lazy_data
 from idkit.model.kube import ServiceAccount
 from idkit.model.reads import is_in_cluster
 from idkit.model.snapshot import EVERYWHERE, ReadKey, Snapshot
@@ -29,9 +29,7 @@ class _GapTexts(msgspec.Struct, forbid_unknown_fields=True):
     unjudged: bool = False
 
 
-@cache
-def _gap_texts() -> dict[str, _GapTexts]:
-    return load_data("gaps", dict[str, _GapTexts])
+_gap_texts = lazy_data("gaps", dict[str, _GapTexts])
 
 
 class Evidence:

@@ -12,8 +12,7 @@ import msgspec
 
 from idkit.iam.arn import ECR_HOST, is_role_arn
 from idkit.model.addons import CATALOG, candidates
-from idkit.model.knowledge import load_data
-from idkit.model.patterns import Patterns
+from idkit.model.knowledge import Patterns, load_data
 from idkit.model.record import WITHHELD
 
 Filter = Callable[[str], str | None]

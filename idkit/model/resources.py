@@ -5,9 +5,8 @@ from functools import cache, lru_cache
 
 import msgspec
 
-from idkit.model.knowledge import load_data
+from idkit.model.knowledge import Patterns, Written, load_data
 from idkit.model.kube import Doubt
-from idkit.model.patterns import Patterns, Written
 
 
 class ResourceKind(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from idkit.model.knowledge import load_data
-from idkit.model.patterns import Patterns, Written
+from idkit.model.knowledge import Patterns, Written, load_data
 
 REDACTED = "[redacted]"
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import to_builtins
 
-from idkit.model.patterns import lazy_pattern
 from idkit.render.blocks import Table
 from idkit.render.draw import macros
 from idkit.render.draw.words import visible
@@ -18,15 +17,15 @@ from idkit.render.tables import IF_EMPTY, MAX_ROWS, Row, schema, state_column
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
-_CELL = lazy_pattern(r"<td>([^<]*)</td>")
-_HEADING = lazy_pattern(r"<th>[^<]*")
-_ROW = lazy_pattern(r"<tr>(.*?)</tr>", re.DOTALL)
-_JOINT = lazy_pattern(r"(?<=\w/)(?=\w)|(?<=\d{12}:)|(?<=::)(?=\w)|(?<=[a-z]{3})(?=[A-Z][a-z]{3})")
-_NAMED = lazy_pattern(r"`([^`]+)`")
+_CELL = re.compile(r"<td>([^<]*)</td>")
+_HEADING = re.compile(r"<th>[^<]*")
+_ROW = re.compile(r"<tr>(.*?)</tr>", re.DOTALL)
+_JOINT = re.compile(r"(?<=\w/)(?=\w)|(?<=\d{12}:)|(?<=::)(?=\w)|(?<=[a-z]{3})(?=[A-Z][a-z]{3})")
+_NAMED = re.compile(r"`([^`]+)`")
 _AS_BARS = "as_bars"  # a key of a DataFrame's `attrs`
 _DTYPES = {"text": "string", "number": "Int64", "flag": "boolean", "time": "datetime64[s, UTC]"}
 # Where the list separator is a semicolon, a spreadsheet also starts a cell after one, whatever the quotes.
-_FORMULA = lazy_pattern(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[=+\-@＝＋－＠])")
+_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[=+\-@＝＋－＠])")
 
 
 def typed_frame(name: str, rows: Sequence[Row], cluster: str) -> "DataFrame":

@@ -2,8 +2,7 @@
 
 import msgspec
 
-from idkit.model.knowledge import load_data
-from idkit.model.patterns import Patterns
+from idkit.model.knowledge import Patterns, load_data
 
 
 class _Knowledge(msgspec.Struct):

@@ -1,5 +1,6 @@
 """Draw a result as HTML, Markdown, terminal text or a notebook's output. Text from a cluster stays text in all."""
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
@@ -7,7 +8,6 @@ from typing import Any
 import msgspec
 
 from idkit.exceptions import IdkitError
-from idkit.model.patterns import lazy_pattern
 from idkit.model.store import NOTEBOOK_KEY, NotebookRecord, pack_text, saved_in, unpack_text
 from idkit.render.blocks import Block
 from idkit.render.draw import words
@@ -16,9 +16,9 @@ from idkit.render.draw.as_text import terminal as terminal
 Json = dict[str, Any]
 
 _PLAIN_LINES = 12
-_LONG_WORD = lazy_pattern(r"\S{32,}")
-_JOINT = lazy_pattern(r"(?<=/)(?!/)|(?<=\d{12}:)")
-_UNBROKEN = lazy_pattern(r"[^\s/-]{48}")
+_LONG_WORD = re.compile(r"\S{32,}")
+_JOINT = re.compile(r"(?<=/)(?!/)|(?<=\d{12}:)")
+_UNBROKEN = re.compile(r"[^\s/-]{48}")
 
 
 def html(blocks: Iterable[Block]) -> str:

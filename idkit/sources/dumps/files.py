@@ -17,8 +17,7 @@ import msgspec
 
 from idkit.exceptions import IdkitError
 from idkit.model.io import Allowance, AnyPath, as_utf8, decode, odd_space, read_file, read_stream, too_deep
-from idkit.model.knowledge import load_data
-from idkit.model.patterns import Patterns, Written
+from idkit.model.knowledge import Patterns, Written, load_data
 from idkit.model.yaml_values import yaml_documents
 from idkit.sources.parse import Malformed, schemas
 from idkit.sources.parse.values import Fields

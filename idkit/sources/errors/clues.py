@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from idkit.model.addons import SDKS, clients_in
-from idkit.model.knowledge import load_data
+from idkit.model.knowledge import lazy_data
 from idkit.model.wording import Phrase
 from idkit.sources.errors.known import compiled, named, say
 from idkit.sources.errors.text import without_whitespace
@@ -53,9 +53,7 @@ class Clues(msgspec.Struct, forbid_unknown_fields=True):
     pod_tags: dict[str, str]
 
 
-@cache
-def known_clues() -> Clues:
-    return load_data("errors/clues", Clues)
+known_clues = lazy_data("errors/clues", Clues)
 
 
 def first_signed(signs: Mapping[str, Sequence[str]], squeezed: str) -> str | None:
@@ -186,9 +184,7 @@ class _Published(msgspec.Struct):
     name: str
 
 
-@cache
-def action_names() -> ActionNames:
-    return load_data("errors/actions", ActionNames)
+action_names = lazy_data("errors/actions", ActionNames)
 
 
 @lru_cache(maxsize=1024)

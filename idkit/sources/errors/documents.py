@@ -8,7 +8,6 @@ from typing import Any
 
 from idkit.iam.arn import parse_arn
 from idkit.model.failures import LoggedError
-from idkit.model.patterns import lazy_pattern
 from idkit.model.record import dig
 from idkit.sources.errors.clues import infer_action, known_clues, sdk_of
 from idkit.sources.errors.denials import judge
@@ -17,7 +16,7 @@ from idkit.sources.errors.recognise import read_entry
 from idkit.sources.errors.text import LONGEST, normalise, without_whitespace
 
 _KEYS = ('"eventName"', '"explicitDeny"', '"auditID"', '"evaluations"')
-_MENTION = lazy_pattern(r"eventName|explicitDeny|auditID|evaluations")
+_MENTION = re.compile(r"eventName|explicitDeny|auditID|evaluations")
 _OBJECT = re.compile(r'\{\s*+"')
 # A string may be wrapped, but one that was cut off ends where the next JSON line starts.
 _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\\n?.|\n(?!\{))*+(?P<closed>")?|[{}\[\],]')

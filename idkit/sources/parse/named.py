@@ -15,8 +15,8 @@ import msgspec
 from msgspec.structs import replace
 
 from idkit.model import allowlist
+from idkit.model.knowledge import Patterns
 from idkit.model.kube import Doubt, NamedResource, PodSpec, Settings
-from idkit.model.patterns import Patterns
 from idkit.model.resources import KNOWN, DoubtRule, has_sign, key_of, kinds_under, pattern
 from idkit.model.yaml_values import yaml_documents
 from idkit.sources.parse.values import Malformed
