@@ -20,7 +20,7 @@ from idkit.questions.calls import Assume, Calls, Can, Reach
 from idkit.questions.diff import compare
 from idkit.questions.explain import Explain
 from idkit.questions.follow import Access
-from idkit.questions.migrate.question import Migrate
+from idkit.questions.migrate import Migrate
 from idkit.questions.review.reading import Proposed
 from idkit.render.cards import provenance
 from idkit.render.tables import schema

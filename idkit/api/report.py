@@ -11,7 +11,7 @@ from idkit.model.snapshot import Snapshot
 from idkit.questions.answers.model import TakeBack
 from idkit.questions.answers.result import Result
 from idkit.questions.diff import SnapshotDiff
-from idkit.questions.migrate.question import Planned
+from idkit.questions.migrate import Planned
 from idkit.questions.review.question import Reviewed
 from idkit.questions.saved import read_questions
 from idkit.render import draw, migration, tables

@@ -1,6 +1,5 @@
 """The guides that give workloads another identity: a role by IRSA, and the move to Pod Identity."""
 
-import dataclasses
 from collections import Counter
 from functools import lru_cache
 from pathlib import Path
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 
 from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.build import restart
-from idkit.analysis.fixes.trial import Attempt, Trial, try_changes
+from idkit.analysis.fixes.trial import Attempt, Trial
 from idkit.analysis.rules.drift import NOT_INJECTED, STALE
 from idkit.api.report import Migration
 from idkit.exceptions import IdkitError
@@ -20,7 +19,7 @@ from idkit.notebook.base import Guide, Unanswered
 from idkit.notebook.inputs import Choice, plain, say, split_names
 from idkit.notebook.state import Offer, digest
 from idkit.questions.answers.result import Result
-from idkit.questions.migrate.question import Migrate, Plan, Planned
+from idkit.questions.migrate import Migrate, Plan, Planned
 from idkit.questions.migrate.rows import EVERY_ROW, Candidate
 from idkit.questions.set_up import Progress, SetUp, Task
 from idkit.render import migration
@@ -71,10 +70,10 @@ class SetUpGuide(Guide):
 
     def _trial(self, task: Task) -> Trial:
         subject = self.set_up().answer.walks[0].subject
-        trial = try_changes(Evidence(self.snapshot), Attempt((subject,), task.changes, task.findings), lambda *_: [])
+        trial = Trial(Evidence(self.snapshot), Attempt((subject,), task.changes, task.findings), lambda *_: [])
         # That the pods then need a restart is no harm: it is the next step.
-        harm = [finding for finding in trial.effects.new_findings if finding.rule not in (NOT_INJECTED, STALE)]
-        return dataclasses.replace(trial, effects=trial.effects._replace(new_findings=harm))
+        trial.harm = [finding for finding in trial.harm if finding.rule not in (NOT_INJECTED, STALE)]
+        return trial
 
     def draw_task(self, task: Task, summary: str) -> Block:
         """Draw the current step open, and any other as one closed line."""

@@ -11,7 +11,7 @@ from idkit.questions.calls import Assume, Calls, Can, Reach
 from idkit.questions.check import Check
 from idkit.questions.explain import Explain
 from idkit.questions.follow import Access
-from idkit.questions.migrate.question import Migrate
+from idkit.questions.migrate import Migrate
 from idkit.questions.review.question import Review
 from idkit.questions.set_up import SetUp, SetUpChain
 

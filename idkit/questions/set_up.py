@@ -34,10 +34,10 @@ from idkit.analysis.identity.index import waiting_roles
 from idkit.analysis.identity.requests import Action, identity_policies, make_call
 from idkit.analysis.identity.walk import (
     Hop,
+    find_provider,
     from_identity,
     from_principal,
     pod_identity_hops,
-    provider_arn,
     web_identity_hop,
 )
 from idkit.analysis.identity.who import Selection, resolve, role_named
@@ -58,7 +58,7 @@ from idkit.iam.catalog import takes_resource
 from idkit.iam.document import Statement, allows_in
 from idkit.iam.logic import any_of
 from idkit.model.aws import Principal
-from idkit.model.changes import AssociationEdit, Attachment, Change, ProviderEdit
+from idkit.model.changes import AssociationEdit, Attachment, Change
 from idkit.model.finding import RULES, Finding, Snippet
 from idkit.model.snapshot import ReadKey
 from idkit.model.wording import Phrases
@@ -191,19 +191,14 @@ def _issuer(identity: ContainerContext) -> Task:
 
 
 def _provider(identity: ContainerContext, hop: Hop) -> Task:
-    evidence = identity.evidence
-    arn, account = provider_arn(evidence, hop.role), account_of(hop.role)
-    provider, need = evidence.snapshot.providers.get(arn), ReadKey("provider", arn)
+    evidence, account = identity.evidence, account_of(hop.role)
     if not evidence.issuer:
         return _unknown(identity, "provider", "which provider is needed", ReadKey("cluster"))
-    if provider is None and (evidence.was_read(ReadKey("providers", account)) or evidence.request_and_check(need)):
-        return _task("provider missing", False, ProviderEdit(arn, before=None, after=(hop.audience,)), account=account)
-    if provider is None or provider.audiences is None:
-        evidence.request(need)
-        return _unknown(identity, "provider", f"whether account {account} knows this issuer", need)
-    if hop.audience not in provider.audiences:
-        change = ProviderEdit(arn, before=provider.audiences, after=(*provider.audiences, hop.audience))
-        return _task("provider lacks audience", False, change, hop=hop)
+    find_provider(evidence, alone := replace(hop, fault="", needs=[]))  # the role has its own step
+    if absence := check_absence(about_container(identity), alone):
+        return _failed("provider", (absence,), absence.changes)
+    if alone.needs:
+        return _unknown(identity, "provider", f"whether account {account} knows this issuer", *alone.needs)
     return _task("provider accepts", True, account=account, hop=hop)
 
 

@@ -24,7 +24,7 @@ from idkit.questions.audit import Audited
 from idkit.questions.calls import Can, Matrix, Reached
 from idkit.questions.explain import Explain
 from idkit.questions.explain.case import Explanation
-from idkit.questions.migrate.question import Planned
+from idkit.questions.migrate import Planned
 from idkit.questions.review.question import MAX_TAKE_BACKS, Reviewed
 from idkit.questions.saved import read_questions
 from idkit.questions.set_up import Progress

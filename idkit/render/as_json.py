@@ -13,7 +13,7 @@ from idkit.questions.answers.model import TakeBack
 from idkit.questions.answers.result import MAX_FIXES, Result
 from idkit.questions.explain import Explain
 from idkit.questions.explain.case import Explanation
-from idkit.questions.migrate.question import Planned
+from idkit.questions.migrate import Planned
 from idkit.questions.review.question import Reviewed
 from idkit.questions.saved import Uncovered
 from idkit.render import migration, tables

@@ -27,9 +27,9 @@ from idkit.model.snapshot import Snapshot
 from idkit.model.text import listed
 from idkit.questions.answers.model import Answer
 from idkit.questions.answers.result import Result, conclude
+from idkit.questions.migrate import Migrate, Plan, Planned
 from idkit.questions.migrate.associate import rights_of
 from idkit.questions.migrate.move import MAX_UNNAMED, onward_walks
-from idkit.questions.migrate.question import Migrate, Plan, Planned
 from idkit.questions.migrate.rows import EVERY_ROW, SDK_UNKNOWN, Candidate, refuse_strangers, say
 from idkit.render.blocks import Block, Bullets, Card, Checklist, State, Text
 from idkit.render.cards import verdict_block

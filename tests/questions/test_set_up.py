@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from msgspec.structs import replace
 
 from idkit.analysis.fixes.apply import apply
 from idkit.questions.answers.result import Result
@@ -116,3 +117,13 @@ def test_unread_steps_are_unknown_and_not_to_do():
     world = world_after(irsa(READ), lambda world: world.aws.providers.clear())
     tasks = Result(snapshot_of(world, ["RoleDetailList"]), SetUp("shop/orders")).answer.tasks
     assert [task.done for task in tasks[1:4]] == [False, None, None]
+
+
+def test_the_provider_is_never_opened_to_the_api_servers_own_tokens():
+    snapshot = snapshot_of(world_after(irsa(READ)))
+    account = snapshot.service_accounts["shop/orders"]
+    annotations = account.annotations | {"eks.amazonaws.com/audience": "https://kubernetes.default.svc"}
+    taken, _, done = follow(
+        snapshot.merged(service_accounts={"shop/orders": replace(account, annotations=annotations)})
+    )
+    assert ("provider" in taken, done["provider"]) == (False, False)

@@ -45,22 +45,15 @@ class Shift(NamedTuple):
     gains: bool
 
 
-class Effects(NamedTuple):
-    shifts: list[Shift]
-    new_findings: list[Finding]
-    unchecked: int  # further workloads that the changes touch, whose roles weren't compared
-
-
-def effects_of(before: Evidence, after: Evidence, changes: Sequence[m.Change]) -> Effects:
-    workloads = touched(before, changes)
-    compared = workloads[:MAX_WORKLOADS]
+def shifts_of(
+    before: Evidence, after: Evidence, changes: Sequence[m.Change], workloads: Sequence[Workload]
+) -> Iterator[Shift]:
+    """Yield each role that one of these workloads gains or loses."""
     # Only a role that trusts an IAM principal can be assumed from another role.
     edited = [c.role for c in changes if isinstance(c, m.TrustEdit) and (_trusted(c.before) or _trusted(c.after))]
-    shifts = []
-    for workload in compared:
+    for workload in workloads:
         had, has = roles_of(before, workload, edited), roles_of(after, same_workload(after, workload), edited)
-        shifts += [Shift(workload.subject, role, role in has) for role in sorted(had ^ has)]
-    return Effects(shifts, harm_of(before, after, changes, workloads), len(workloads) - len(compared))
+        yield from (Shift(workload.subject, role, role in has) for role in sorted(had ^ has))
 
 
 def harm_of(

@@ -1,35 +1,29 @@
-"""A fix: the changes that some subjects' findings call for, and what trying them shows.
-
-A fix is sought on an excerpt: a snapshot with only the pods and workloads that it is about. An excerpt still claims to
-have read everything, so it is no evidence to answer from or hand on.
-"""
+"""A fix: the changes that some subjects' findings call for, and what trying them shows."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from idkit.analysis.controllers import object_routes, routes_with
+from idkit.analysis.controllers import object_routes
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.fixes.apply import apply, objects_of
 from idkit.analysis.fixes.build import in_own_policy
-from idkit.analysis.fixes.effects import Effects, admissions_of, cautions_of, effects_of, harm_of, touched
+from idkit.analysis.fixes.effects import MAX_WORKLOADS, admissions_of, cautions_of, harm_of, shifts_of, touched
 from idkit.analysis.fixes.order import ordered
 from idkit.analysis.fixes.words import describe
-from idkit.analysis.identity.nodes import IN_THE_WAY, daemons
 from idkit.analysis.identity.requests import Action
 from idkit.analysis.identity.walk import from_identity
 from idkit.analysis.identity.who import calling_identity
-from idkit.analysis.identity.workloads import FINISHED, Workload, find_workload, workloads_in
+from idkit.analysis.identity.workloads import find_workload
 from idkit.analysis.rules.hops import check_walk
 from idkit.analysis.rules.workloads import about_container
 from idkit.model.changes import AssociationEdit, Change, ProviderEdit
 from idkit.model.finding import Finding, Link, distinct
-from idkit.model.kube import Pod
 from idkit.model.record import grouped
-from idkit.model.snapshot import ReadKey, Snapshot
+from idkit.model.snapshot import Snapshot
 
 T = TypeVar("T")
 _NEW_CLUSTER = "new cluster"
@@ -69,32 +63,34 @@ class Attempt(NamedTuple):
     behind: tuple[Finding, ...]  # the findings that the changes came from
 
 
-@dataclass(frozen=True)
 class Trial:
-    subjects: tuple[str, ...]
-    changes: tuple[Change, ...]
-    after: Snapshot
-    gone: tuple[Finding, ...]
-    left: tuple[Finding, ...]  # what stays, or breaks next, for these subjects
-    effects: Effects
-    admissions: tuple[tuple[str, str], ...]  # (role, who is newly let in)
-    cautions: tuple[str, ...]  # from `cautions_of`
-    needs: list[ReadKey]  # reads that would make the trial more certain
+    """What an attempt's changes do to a copy of the snapshot, just as they are printed."""
+
+    def __init__(self, before: Evidence, attempt: Attempt, judge: Judge) -> None:
+        self.subjects, self.changes, behind = attempt
+        after, workloads = Evidence(simulated(before, self.changes)), touched(before, self.changes)
+        self.after = after.snapshot
+        self.gone, self.left = _outcome(before, after, attempt, judge)
+        self.admissions = admissions_of(self.changes, behind)
+        self.cautions = list(cautions_of(before, after, self.changes, self.subjects, behind))
+        self.needs = after.needs  # reads that would make the trial more certain
+        self.shifts = list(shifts_of(before, after, self.changes, workloads[:MAX_WORKLOADS]))
+        self.unchecked = len(workloads[MAX_WORKLOADS:])
+        self.harm = harm_of(before, after, self.changes, workloads)
 
     @property
     def harmless(self) -> bool:
         """Whether it fixes something and breaks nothing that worked."""
-        return bool(self.gone) and not self.effects.new_findings
+        return bool(self.gone) and not self.harm
 
 
-def is_fixable(finding: Finding) -> bool:
+def _is_fixable(finding: Finding) -> bool:
     return bool(finding.changes) and finding.severity in ("error", "warning")
 
 
-def seek(before: Evidence, groups: Sequence[tuple[str, ...]], judge: Judge) -> list[Attempt]:
-    """Return the fix of each group: make each subject's first finding's changes and ask again, until none is left."""
-    made: list[list[Finding]] = [[] for _ in groups]
-    made_by = {subject: own for group, own in zip(groups, made, strict=True) for subject in group}
+def _findings_to_fix(before: Evidence, subjects: Iterable[str], judge: Judge) -> list[tuple[str, Finding]]:
+    """Make each subject's first finding's changes and ask again, until none is left. Return those findings in turn."""
+    fixed: list[tuple[str, Finding]] = []
     behind: dict[str, list[Finding]] = defaultdict(list)
     wanted: dict[str, set[object]] = defaultdict(set)
     edited: dict[Evidence, set[object]] = defaultdict(set)
@@ -104,7 +100,7 @@ def seek(before: Evidence, groups: Sequence[tuple[str, ...]], judge: Judge) -> l
         if wanted[subject] & edited[state]:
             return ()
         done = behind[subject]
-        found = distinct(filter(is_fixable, [*judge(state, subject), *_retried(state, done)]))
+        found = distinct(filter(_is_fixable, [*judge(state, subject), *_retried(state, done)]))
         finding = next((f for f in found if all(f.changes != other.changes for other in done)), None)
         if finding is None or len(done) == _MAX_ROUNDS:
             return None
@@ -113,15 +109,11 @@ def seek(before: Evidence, groups: Sequence[tuple[str, ...]], judge: Judge) -> l
             return ()
         edited[state] |= wanted[subject]
         done.append(finding)
-        made_by[subject].append(finding)
+        fixed.append((subject, finding))
         return finding.changes
 
-    converge(before, made_by, propose)
-    merged = (ordered(change for finding in own for change in finding.changes) for own in made)
-    return [
-        Attempt(group, tuple(in_own_policy(before, change) for change in changes), tuple(own))
-        for group, changes, own in zip(groups, merged, made, strict=True)
-    ]
+    converge(before, subjects, propose)
+    return fixed
 
 
 def _retried(evidence: Evidence, behind: Sequence[Finding]) -> Iterator[Finding]:
@@ -134,8 +126,8 @@ def _retried(evidence: Evidence, behind: Sequence[Finding]) -> Iterator[Finding]
             yield from check_walk(about_container(identity), walk, walk.first_hops)
 
 
-def outcome(before: Evidence, after: Evidence, attempt: Attempt, judge: Judge) -> tuple[list[Finding], list[Finding]]:
-    """Return the findings that are gone, and those that are left."""
+def _outcome(before: Evidence, after: Evidence, attempt: Attempt, judge: Judge) -> tuple[list[Finding], list[Finding]]:
+    """Return the findings that are gone, and those that stay or break next."""
 
     def findings(evidence: Evidence) -> list[Finding]:
         return [f for subject in attempt.subjects for f in judge(evidence, subject) if f.severity != "info"]
@@ -153,80 +145,25 @@ def is_denial(finding: Finding) -> bool:
     return finding.rule.link is Link.CALL and finding.severity == "error"
 
 
-def try_changes(before: Evidence, attempt: Attempt, judge: Judge) -> Trial:
-    """Try the changes as they are printed, on the whole snapshot."""
-    subjects, changes, behind = attempt
-    after = Evidence(simulated(before, changes))
-    gone, left = outcome(before, after, attempt, judge)
-    cautions = tuple(cautions_of(before, after, changes, subjects, behind))
-    needs = after.needs
-    effects, admissions = effects_of(before, after, changes), admissions_of(changes, behind)
-    return Trial(subjects, changes, after.snapshot, tuple(gone), tuple(left), effects, admissions, cautions, needs)
-
-
-@cached
-def only_daemons(evidence: Evidence) -> Snapshot:
-    snapshot, found = evidence.snapshot, daemons(evidence, *IN_THE_WAY)
-    keys = (f"{daemon.namespace}/DaemonSet/{daemon.name}" for daemon in found)
-    workloads = {key: snapshot.workloads[key] for key in keys if key in snapshot.workloads}
-    pods = {f"{pod.namespace}/{pod.name}": pod for daemon in found for pod in daemon.pods}
-    return snapshot.replace(pods=pods, workloads=workloads)
-
-
-def with_workloads(
-    excerpt: Snapshot, whole: Snapshot, workloads: Iterable[Workload], more: Iterable[Pod] = ()
-) -> Snapshot:
-    """Return the excerpt with these workloads and further pods of the whole snapshot."""
-    workloads = list(workloads)
-    pods = [*more, *(pod for workload in workloads for pod in workload.pods)]
-    keys = [f"{workload.namespace}/{workload.kind}/{workload.name}" for workload in workloads]
-    keys += (f"{pod.namespace}/{pod.owner.kind}/{pod.owner.name}" for pod in pods if pod.owner)
-    objects = {key: whole.workloads[key] for key in keys if key in whole.workloads}
-    return excerpt.merged(pods={f"{pod.namespace}/{pod.name}": pod for pod in pods}, workloads=objects)
-
-
-def around(evidence: Evidence, subjects: Sequence[str]) -> Snapshot:
-    """Keep the nodes' agents, the subjects' namespaces, and those of the controllers that act for the subjects."""
-    if any(subject.startswith("arn:") for subject in subjects):
-        return evidence.snapshot  # a node's role pulls the images of any namespace
-    namespaces = {subject.partition("/")[0] for subject in subjects}
-    for route in (each for subject in subjects for each in routes_with(evidence, subject) if each.subject == subject):
-        namespaces |= {route.identity.namespace} if route.identity else set()
-        namespaces |= {hop.service_account[0] for hop in route.walk.hops} if route.walk else set()
-    return _of_namespaces(evidence, tuple(sorted(namespaces)))
-
-
-@cached
-def _of_namespaces(evidence: Evidence, namespaces: tuple[str, ...]) -> Snapshot:
-    workloads = (workload for namespace in namespaces for workload in workloads_in(evidence, namespace))
-    # A Job's failure is recorded on a finished pod, and is over once a later one has succeeded.
-    pods = (pod for name in namespaces for pod in evidence.snapshot.pods_by_namespace.get(name, ()))
-    ended = (pod for pod in pods if pod.phase in FINISHED)
-    return with_workloads(only_daemons(evidence), evidence.snapshot, workloads, ended)
-
-
 class FixSearch:
-    """The fixes of one answer. No two touch one object, so each can be run alone, and all in any order.
+    """The fixes of one answer. No two touch one object, so each can be run alone, and all in any order."""
 
-    With `on_excerpts`, a fix is sought on its subjects' namespaces alone, which keeps many fixes linear.
-    """
-
-    def __init__(self, snapshot: Snapshot, findings: Iterable[Finding], judge: Judge, on_excerpts: bool) -> None:
+    def __init__(self, snapshot: Snapshot, findings: Iterable[Finding], judge: Judge) -> None:
         self._before = Evidence(snapshot)  # of its own, since a trial's reads are nobody's gaps
-        self._findings, self._judge, self._on_excerpts = list(findings), cached(judge), on_excerpts
+        self._findings, self._judge = list(findings), cached(judge)
         self._reported = {finding.subject for finding in self._findings}
-        self._attempts: dict[tuple[str, ...], Attempt] = {}
+        self._alone = cache(lambda subjects: self._seek([subjects])[0])
 
     def trials(self, limit: int) -> list[Trial]:
-        """Return the first fixes, each tried alone on the whole snapshot."""
+        """Return the first fixes, each tried alone."""
         return [trial for attempt in self._disjoint(limit) for trial in self._try(attempt)][:limit]
 
     def harmless_changes(self) -> list[Change]:
-        """Return the changes of all fixes that break nothing. Only a suspect is tried alone on the whole snapshot."""
+        """Return the changes of all fixes that break nothing. Only a suspect is tried alone."""
         before, attempts = self._before, self._disjoint()
         while changes := [change for attempt in attempts for change in attempt.changes]:
             after = Evidence(simulated(before, changes))
-            useful = [attempt for attempt in attempts if outcome(before, after, attempt, self._judge)[0]]
+            useful = [attempt for attempt in attempts if _outcome(before, after, attempt, self._judge)[0]]
             harmed = {finding.subject for finding in harm_of(before, after, changes, touched(before, changes))}
             if harmed:
                 attempts = self._without_harm(useful, harmed)
@@ -246,25 +183,25 @@ class FixSearch:
 
     def _try(self, attempt: Attempt) -> list[Trial]:
         """Return its trial, unless it cures nothing. Subjects whose own changes do harm are split from the rest."""
-        trial = try_changes(self._before, attempt, self._judge)
+        trial = Trial(self._before, attempt, self._judge)
         trials = [trial]
-        if trial.effects.new_findings and len(attempt.subjects) > 1:
-            alone = (try_changes(self._before, self._alone((subject,)), self._judge) for subject in attempt.subjects)
-            guilty = {each.subjects[0]: each for each in alone if each.effects.new_findings}
+        if trial.harm and len(attempt.subjects) > 1:
+            alone = (Trial(self._before, self._alone((subject,)), self._judge) for subject in attempt.subjects)
+            guilty = {each.subjects[0]: each for each in alone if each.harm}
             rest = self._alone(tuple(subject for subject in attempt.subjects if subject not in guilty))
-            trials = [try_changes(self._before, rest, self._judge), *guilty.values()]
+            trials = [Trial(self._before, rest, self._judge), *guilty.values()]
         return [trial for trial in trials if trial.changes and trial.gone]
 
     def _disjoint(self, limit: int | None = None) -> list[Attempt]:
         """Return the first fixes. Subjects are joined, and their fix sought again, until no two share an object."""
         changes: dict[str, list[Change]] = defaultdict(list)
-        for finding in filter(is_fixable, self._findings):
+        for finding in filter(_is_fixable, self._findings):
             changes[finding.subject] += finding.changes
         blocked = list(_blocked_by(self._before, set(changes)))
         groups = self._groups(changes, blocked)
         while True:
             # All fixes are sought together, since a copy for each would be quadratic in a large namespace.
-            attempts = list(self._seek(self._before, groups) if limit is None else map(self._alone, groups[:limit]))
+            attempts = self._seek(groups) if limit is None else list(map(self._alone, groups[:limit]))
             for attempt in attempts:
                 changes[attempt.subjects[0]] += attempt.changes
             if (joined := self._groups(changes, blocked)) == groups:
@@ -283,22 +220,18 @@ class FixSearch:
             keys.setdefault(subject, set()).add(controller)
         return _connected(keys)
 
-    def _alone(self, subjects: tuple[str, ...]) -> Attempt:
-        if subjects not in self._attempts:
-            start = Evidence(around(self._before, subjects)) if self._on_excerpts else self._before
-            (self._attempts[subjects],) = self._seek(start, [subjects])
-        return self._attempts[subjects]
-
-    def _seek(self, start: Evidence, groups: list[tuple[str, ...]]) -> Iterator[Attempt]:
-        """Yield each group's fix, for those of its subjects that were reported or that it fixes."""
-
-        def judge(state: Evidence, subject: str) -> list[Finding]:
-            # Before any change an excerpt shows what the whole does, and the trial will ask the whole anyway.
-            return self._judge(self._before if state is start else state, subject)
-
-        for attempt in seek(start, groups, judge):
-            fixed = {finding.subject for finding in attempt.behind}
-            yield attempt._replace(subjects=tuple(s for s in attempt.subjects if s in self._reported or s in fixed))
+    def _seek(self, groups: list[tuple[str, ...]]) -> list[Attempt]:
+        """Return each group's fix, for those of its subjects that were reported or that it fixes."""
+        group_of = {subject: number for number, group in enumerate(groups) for subject in group}
+        fixed = grouped((group_of[name], f) for name, f in _findings_to_fix(self._before, group_of, self._judge))
+        attempts = []
+        for number, group in enumerate(groups):
+            behind = tuple(fixed.get(number, ()))
+            subjects = self._reported.intersection(group) | {finding.subject for finding in behind}
+            changes = ordered(change for finding in behind for change in finding.changes)
+            own = tuple(in_own_policy(self._before, change) for change in changes)
+            attempts.append(Attempt(tuple(name for name in group if name in subjects), own, behind))
+        return attempts
 
 
 def _blocked_by(evidence: Evidence, subjects: set[str]) -> Iterator[tuple[str, str]]:

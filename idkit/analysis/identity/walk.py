@@ -116,7 +116,7 @@ def web_identity_hop(
         evidence.request(ReadKey("cluster"))
         hop.needs.append(ReadKey("cluster"))
         return hop
-    _find_provider(evidence, hop, provider)
+    find_provider(evidence, hop)
     _decide(evidence, hop, [WEB_IDENTITY], {**claims, f"{evidence.issuer}:oaud": audience, **dict(keys)})
     return hop
 
@@ -260,7 +260,9 @@ def _find_target(evidence: Evidence, hop: Hop) -> None:
         hop.needs.append(need)
 
 
-def _find_provider(evidence: Evidence, hop: Hop, arn: str) -> None:
+def find_provider(evidence: Evidence, hop: Hop) -> None:
+    """Note on a web-identity hop what is wrong with its OIDC provider, or which read would show that."""
+    arn = hop.requester.name
     provider, one = evidence.snapshot.providers.get(arn), ReadKey("provider", arn)
     if provider and provider.audiences is not None:
         hop.fault = "" if hop.audience in provider.audiences else "audience-missing"

@@ -16,10 +16,9 @@ from idkit.analysis.controllers import object_routes
 from idkit.analysis.controllers.installed import bills_of
 from idkit.analysis.controllers.route import setting_routes, subject_of, use_of
 from idkit.analysis.evidence import Evidence
-from idkit.analysis.fixes.trial import only_daemons, with_workloads
 from idkit.analysis.identity.identities import next_identities
 from idkit.analysis.identity.network import node_sender, way_to
-from idkit.analysis.identity.nodes import instance_id, node_class_of, node_roles, node_traits
+from idkit.analysis.identity.nodes import IN_THE_WAY, daemons, instance_id, node_class_of, node_roles, node_traits
 from idkit.analysis.identity.reach import assumable_patterns
 from idkit.analysis.identity.requests import identity_policies
 from idkit.analysis.identity.walk import CredentialPath, from_identity
@@ -44,8 +43,8 @@ from idkit.questions.explain.case import Explanation
 from idkit.questions.explain.failures import pod_of
 from idkit.questions.explain.recorded import reported
 from idkit.questions.follow import Access
+from idkit.questions.migrate import Migrate, Planned
 from idkit.questions.migrate.move import undeclared
-from idkit.questions.migrate.question import Migrate, Planned
 from idkit.questions.migrate.rows import Candidate, live_identities
 from idkit.questions.review.question import Review, Reviewed
 from idkit.questions.review.signs import mapped_principals
@@ -149,8 +148,8 @@ def _subjects(result: Result) -> Iterator[str]:
     yield from (walk.identity.subject for walk in _walks(answer) if walk.identity)
     yield from (workload.subject for row in _rows(answer) for workload in row.workloads)
     for trial in result.trials.values():  # those that a fix names as gaining or losing by it
-        yield from (shift.workload for shift in trial.effects.shifts)
-        yield from (finding.subject for finding in trial.effects.new_findings)
+        yield from (shift.workload for shift in trial.shifts)
+        yield from (finding.subject for finding in trial.harm)
 
 
 def _cited(result: Result) -> list[object]:
@@ -194,13 +193,16 @@ def _with_workloads(
     nodes = {pod.node for workload in workloads for pod in workload.pods}
     if not nodes or not all(workload.pods for workload in workloads) or any(s.startswith("arn:") for s in subjects):
         nodes.update({(node_traits(evidence, n), node_sender(evidence, n)): n for n in whole.nodes}.values())
-    daemons = only_daemons(evidence)
+    agents, pods = daemons(evidence, *IN_THE_WAY), [pod for workload in workloads for pod in workload.pods]
+    keys = [f"{each.namespace}/{each.kind}/{each.name}" for each in (*agents, *workloads)]
+    keys += (f"{pod.namespace}/{pod.owner.kind}/{pod.owner.name}" for pod in pods if pod.owner)
+    beside = (pod for agent in agents for pod in agent.pods if pod.node in nodes)
     cut = cut.replace(
-        pods=_chosen(daemons.pods, lambda _, pod: pod.node in nodes),
-        workloads=daemons.workloads,
+        pods={f"{pod.namespace}/{pod.name}": pod for pod in (*beside, *pods)},
+        workloads={key: whole.workloads[key] for key in keys if key in whole.workloads},
         nodes=_chosen(whole.nodes, lambda name, _: name in nodes),
     )
-    return with_workloads(cut, whole, workloads), subjects | {route.subject for route in routes}
+    return cut, subjects | {route.subject for route in routes}
 
 
 def _with_objects(

@@ -6,8 +6,6 @@ issuer: Issuer
 issuer known: The cluster signs its tokens as `https://{issuer}`.
 
 provider: OIDC provider
-provider missing: Account {account} doesn't know this issuer yet.
-provider lacks audience: The provider doesn't list the audience `{hop.audience}`.
 provider accepts: Account {account} accepts this issuer's tokens for `{hop.audience}`.
 
 trust: Role and trust policy

@@ -135,7 +135,7 @@ class Result(Generic[A]):
 
     @cached_property
     def search(self) -> FixSearch:
-        return FixSearch(self.snapshot, self.findings, self.question.recheck, self.question.surveys)
+        return FixSearch(self.snapshot, self.findings, self.question.recheck)
 
     @cached_property
     def trials(self) -> dict[str, Trial]:

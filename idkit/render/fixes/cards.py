@@ -212,29 +212,27 @@ def step_words(change: Change) -> str:
 
 def printed_fix(trial: Trial, snapshot: Snapshot) -> Printed:
     title = f"Fix {listed(trial.subjects)}".replace("`", "")
-    harms = bool(trial.effects.new_findings)
-    return Printed(title, [Stage(title, trial.changes)], snapshot, trial.cautions, trial.subjects, harms)
+    return Printed(title, [Stage(title, trial.changes)], snapshot, trial.cautions, trial.subjects, bool(trial.harm))
 
 
 def tried_words(trial: Trial, outcome: str = "") -> str:
     """Say what the trial showed. `outcome` stands in for the findings that went."""
-    effects = trial.effects
     left = {finding.key for finding in trial.left}
     gone = list(dict.fromkeys(finding.rule.name for finding in trial.gone if finding.key not in left))
     partly = list(dict.fromkeys(finding.rule.name for finding in trial.gone if finding.key in left))
     said = [outcome or say("gone", gone=gone, partly=partly, one=len(gone) == 1)]
     said.append(say("still-denied", denied=list(dict.fromkeys(f.subject for f in trial.left if is_denial(f)))))
     for gains in (False, True):
-        shifts = (s for s in effects.shifts if s.gains == gains and not (gains and s.workload in trial.subjects))
+        shifts = (s for s in trial.shifts if s.gains == gains and not (gains and s.workload in trial.subjects))
         roles = grouped((shift.role, shift.workload) for shift in shifts)
         words = [say("shift", names=names, one=len(names) == 1, gains=gains, role=r) for r, names in roles.items()]
         said += words or [say("no-shift", gains=gains)]
-    return say("tried", said="; ".join(filter(None, said)), unchecked=effects.unchecked)
+    return say("tried", said="; ".join(filter(None, said)), unchecked=trial.unchecked)
 
 
 def warnings_of(trial: Trial, snapshot: Snapshot) -> list[str]:
     words = [f"{'Still unknown' if f.severity == 'unknown' else 'Next'}: {f.message}" for f in trial.left]
-    words += (f"It would break something else: {finding.message}" for finding in trial.effects.new_findings[:5])
+    words += (f"It would break something else: {finding.message}" for finding in trial.harm[:5])
     words += trial.cautions
     if not snapshot.has_read(ReadKey("pods")):
         words.append("Only the namespaces that were read could be compared.")

@@ -1,18 +1,15 @@
-"""A fix is found on an excerpt, and what it does is tried on the whole snapshot."""
+"""A fix covers the faults that hide each other, and what it does is tried on the whole snapshot."""
 
 import pytest
 
 import idkit
-from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.apply import apply, is_made, objects_of
 from idkit.analysis.fixes.order import merged, removes
-from idkit.analysis.fixes.trial import seek
 from idkit.analysis.fixes.words import describe, say
 from idkit.api.report import result_of
 from idkit.model.aws import Addon
 from idkit.model.changes import Edit
 from idkit.model.snapshot import Snapshot
-from idkit.questions.check import Check
 from idkit.sources import demo
 from tests.support.inside import trial_of
 from tests.support.policies import POD_IDENTITY
@@ -20,11 +17,9 @@ from tests.worlds import READ, arn, irsa, opened, plain, raised, world_after
 
 
 @pytest.mark.parametrize("name", demo.names())
-def test_the_short_cuts_change_no_fix(name):
+def test_a_fix_was_tried_just_as_it_is_printed(name):
     result = result_of(idkit.open(name).check())
     for trial in result.trials.values():
-        (on_the_whole,) = seek(Evidence(result.snapshot), [trial.subjects], Check().recheck)
-        assert trial.changes == on_the_whole.changes
         assert trial.after.replace(origin=result.snapshot.origin) == apply(result.snapshot, trial.changes)
 
 
@@ -50,8 +45,8 @@ def test_a_fix_says_who_else_gains_a_role_in_another_namespace():
             world.associate(namespace, "orders", role)
             world.workload(namespace, "orders")
 
-    effects = trial_of(opened(world_after(no_agent)).check().fixes[0]).effects
-    assert {(shift.workload, shift.gains) for shift in effects.shifts} == {("shop/orders", True), ("ci/orders", True)}
+    shifts = trial_of(opened(world_after(no_agent)).check().fixes[0]).shifts
+    assert {(shift.workload, shift.gains) for shift in shifts} == {("shop/orders", True), ("ci/orders", True)}
 
 
 def test_a_subject_that_is_still_in_use_stays_trusted():

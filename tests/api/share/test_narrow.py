@@ -54,7 +54,7 @@ def outcome(snapshot, question):
     rows = result.answer.plan.rows if isinstance(question, Migrate) else ()
     findings = [(f.rule.name, f.severity, f.subject) for f in result.findings if f.severity != "info"]
     fixes = [
-        (trial.changes, [f.key for f in trial.left], trial.effects.shifts, Result(trial.after, question).verdict)
+        (trial.changes, [f.key for f in trial.left], trial.shifts, Result(trial.after, question).verdict)
         for trial in result.trials.values()
     ]
     return findings, fixes, [(r.name, r.status, r.role) for r in rows], len(getattr(result.answer, "reached", ()))

@@ -105,8 +105,7 @@ def test_a_plan_takes_nothing_away_and_can_be_repeated_and_undone(seed):
     plan = plan_of(cluster.migrate(*who, **options))
     moved = as_read(plan.after)
     cleaned = cleaned_up(moved, *who)
-    assert abilities(cluster) - abilities(moved) == set()
-    assert abilities(moved) - abilities(cleaned) == set()
+    assert abilities(cluster) <= abilities(moved) <= abilities(cleaned)
     assert set(raised(cleaned.check(), "error")) <= set(raised(cluster.check(), "error"))
 
     assert [row["steps"] for row in moved.migrate(*who, **options).to_dict()["plan"] if row["steps"]] == []
