@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.build import restart
 from idkit.analysis.fixes.trial import Attempt, Trial
-from idkit.analysis.rules.drift import NOT_INJECTED, STALE
+from idkit.analysis.rules.injection import NOT_INJECTED, STALE
 from idkit.api.report import Migration
 from idkit.exceptions import IdkitError
 from idkit.model.text import counted, listed

@@ -10,8 +10,8 @@ from idkit.analysis.identity.nodes import node_roles
 from idkit.analysis.identity.walk import AssumeRole, CredentialPath, from_identity, from_principal
 from idkit.analysis.identity.who import Selection, resolve, role_named
 from idkit.analysis.rules.access import check_authentication, check_authorization, node_types
-from idkit.analysis.rules.drift import STALE
 from idkit.analysis.rules.hops import check_walk
+from idkit.analysis.rules.injection import STALE
 from idkit.analysis.rules.permissions import FindingSubject
 from idkit.analysis.rules.unread import unread
 from idkit.analysis.rules.workloads import about_container, check_workload, is_unforeseeable

@@ -45,11 +45,9 @@ from idkit.analysis.identity.workloads import users_of
 from idkit.analysis.needs import NeededCall, installed_in, needs_of
 from idkit.analysis.resources import ResourceUse, calls_on, passes, resources_of, verdict_on
 from idkit.analysis.rules.add_ons import grant_needs
-from idkit.analysis.rules.drift import own_source
-from idkit.analysis.rules.hops import check_hop, check_side, for_the_owners, unread_target, with_new_role
-from idkit.analysis.rules.injection import check_injection
+from idkit.analysis.rules.hops import check_absence, check_hop, check_side, for_the_owners, unread_target, with_new_role
+from idkit.analysis.rules.injection import check_injection, own_source
 from idkit.analysis.rules.permissions import FindingSubject, check_call
-from idkit.analysis.rules.roles import check_absence
 from idkit.analysis.rules.unread import unread
 from idkit.analysis.rules.workloads import about_container, check_workload
 from idkit.exceptions import IdkitError

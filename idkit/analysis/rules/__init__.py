@@ -53,7 +53,8 @@ def report(
     wording = _wordings()[name]
     subject = about if isinstance(about, str) else about.subject
     values |= {**facts, "about": about, "subject": subject, "role": role}
-    own = [(what, fill(b, values), fill(c, values)) for a, b, c in wording.evidence if (what := fill(a, values))]
+    filled = ((what, fill(b, values), fill(c, values)) for a, b, c in wording.evidence if (what := fill(a, values)))
+    own = [(what, expected, actual) for what, expected, actual in filled if expected != actual]
     message, advice = fill(wording.message, values), fill(wording.advice, values)
     rule = rule or RULES[wording.rule or name]
     return rule(subject, message, *own, *rows, severity=severity, advice=advice, changes=changes, role=role or "")

@@ -30,6 +30,14 @@ from idkit.model.reads import LISTINGS
 from idkit.model.snapshot import ReadKey
 from idkit.model.text import listed
 
+UNPARSEABLE = RULES["aws-auth-unparseable"]
+_NODE_GROUPS = ("system:bootstrappers", "system:nodes")
+_EC2_TYPES = ("EC2", "EC2_LINUX", "EC2_WINDOWS")
+NOT_FOR_A_NODE = (
+    "This is a node's role, which every pod on the node shares, so don't give it rights in the cluster. "
+    "Give the calling pod a role of its own."
+)
+_NODE_SERVICES = ("ec2.", "eks-fargate-pods.", "ssm.", "rolesanywhere.", "sagemaker.")
 _SMALLEST_FIRST = ("AmazonEKSViewPolicy", "AmazonEKSEditPolicy", "AmazonEKSAdminPolicy")
 _DECIDE = "The cluster's administrators decide that."
 
@@ -108,9 +116,6 @@ def _object_name(*parts: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", "-".join(parts).lower()).strip("-")
 
 
-UNPARSEABLE = RULES["aws-auth-unparseable"]
-
-
 def check_authentication(
     evidence: Evidence, subject: str, authentication: Authentication, node_type: str = ""
 ) -> Iterator[Finding]:
@@ -140,15 +145,6 @@ def check_authentication(
         groups = tuple(dict.fromkeys((*row.groups, *_NODE_GROUPS)))
         edit = AwsAuthEdit(before=row, after=structs.replace(row, groups=groups), manager=manager)
         yield report("node-groups-missing", subject, caller.arn, [edit], edit=edit)
-
-
-_NODE_GROUPS = ("system:bootstrappers", "system:nodes")
-_EC2_TYPES = ("EC2", "EC2_LINUX", "EC2_WINDOWS")
-NOT_FOR_A_NODE = (
-    "This is a node's role, which every pod on the node shares, so don't give it rights in the cluster. "
-    "Give the calling pod a role of its own."
-)
-_NODE_SERVICES = ("ec2.", "eks-fargate-pods.", "ssm.", "rolesanywhere.", "sagemaker.")
 
 
 def check_aws_auth(evidence: Evidence, subject: str, start: str = "") -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """What a workload's role lacks: an add-on's needs or a resource that it is set to use; and settings that defeat it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -30,9 +30,7 @@ from idkit.analysis.rules.permissions import (
     LACKS_AN_ALLOW,
     PERMISSION_MISSING,
     FindingSubject,
-    check_obstacle,
-    each_deny,
-    first_obstacle,
+    denials_of,
     instead_of_the_node,
     is_node,
     likeness,
@@ -43,15 +41,17 @@ from idkit.model.addons.declared import is_unbound
 from idkit.model.addons.model import MECHANISMS, Lookup
 from idkit.model.aws import Principal
 from idkit.model.changes import Attachment, Change, FlagEdit, VariableEdit
-from idkit.model.finding import RULES, Comparison, Finding, Severity
+from idkit.model.finding import RULES, Finding, Severity
 from idkit.model.kube import Env, Flag, PodSpec
 from idkit.model.record import grouped
 from idkit.model.resources import KNOWN
-from idkit.model.text import capital, listed
+from idkit.model.text import first_sentence, listed
 
 DEGRADED = RULES["add-on-degraded"]
+NOT_ALLOWED = RULES["resource-not-allowed"]
 
 _MAX_RESOURCES = 3
+_MAX_TOLD = 5
 _NAMED = re.compile(r"[^*]$|(:s3:::|:repository/)[^*]")
 
 
@@ -62,27 +62,28 @@ def check_needs(evidence: Evidence, needs: Sequence[NeededCall]) -> Iterator[Fin
         denied = [need for verdict in ("broken", "doubtful") for need in group if need.verdict == verdict]
         if denied:
             yield _denied(evidence, denied, group)
-        unknown = [need for need in group if need.verdict == "unknown" and _could_break(need)]
+        vital = (need for need in group if need.declared.denied == "broken" and not need.declared.is_guess)
+        unknown = [need for need in vital if need.verdict == "unknown"]
         if unknown and not (denied and denied[0].verdict == "broken"):
             layers = (o.trace for need in unknown if need.call for o in need.call.decision.obstacles)
             lacking = [need_for(policy) for layer in layers if not layer.on_target_side for policy in layer.unread]
-            finding = unread(evidence, subject, f"whether {_actor(unknown[0])} may make its calls", lacking, role)
-            yield finding if lacking else _with_unknown_values(finding, unknown)
+            doubt = f"whether {_actor(unknown[0])} may make its calls"
+            yield unread(evidence, subject, doubt, lacking, role) if lacking else _unknown_values(unknown, doubt, role)
 
 
-def _with_unknown_values(finding: Finding, needs: list[NeededCall]) -> Finding:
-    """Return the finding with the settings whose values would decide it."""
+def _unknown_values(needs: list[NeededCall], doubt: str, role: str) -> Finding:
+    """Return the finding that names the settings whose values would decide."""
     names = [
         need.add_on.settings[name].names[0] if name in need.add_on.settings else name.lstrip(".")
         for need in needs
         for name in (*need.unknown_conditions, *need.unknown_values)
     ]
-    facts = {"actions": list(dict.fromkeys(need.action for need in needs)), "names": list(dict.fromkeys(names))}
-    return report("setting-unknown", finding.subject, finding.role, (), facts, doubt=finding.message)
+    facts = {"doubt": doubt, "actions": _actions(needs), "names": list(dict.fromkeys(names))}
+    return report("setting-unknown", needs[0], role, (), facts)
 
 
-def _could_break(need: NeededCall) -> bool:
-    return need.declared.denied == "broken" and not need.declared.is_guess
+def _actions(needs: Iterable[NeededCall]) -> list[str]:
+    return list(dict.fromkeys(need.action for need in needs))
 
 
 def _actor(need: NeededCall) -> str:
@@ -92,51 +93,29 @@ def _actor(need: NeededCall) -> str:
 
 
 def _denied(evidence: Evidence, denied: list[NeededCall], every: list[NeededCall]) -> Finding:
-    """The evaluator's own finding for the first call, which then names them all."""
-    first = denied[0]
-    assert first.call is not None
-    caller, about = first.call.caller, FindingSubject(evidence, first.subject, _actor(first), first.walk.identity)
-    causes = [_cause(about, need) for need in denied]
-    cause = causes[0]
-    broken = [need for need in denied if need.verdict == "broken"]
-    doubtful = denied[len(broken) :]
-    actions = list(dict.fromkeys(need.action for need in broken or denied))
-    words = [about.cannot(f"call {listed(actions, 2)} as `{caller.name}`", bool(broken))]
-    if (details := _calls(broken or denied)) != listed(actions, 2):
-        said = listed(actions, 2) if len(actions) <= 2 else None
-        words.append(f"It needs {details.replace(said, 'that', 1) if said and ';' not in details else details}.")
-    words += [f"Also denied, and in doubt: {_calls(doubtful)}."] if broken and doubtful else []
-    words += dict.fromkeys(need.doubt for need in doubtful if need.doubt)
-    told = [] if cause.rule is PERMISSION_MISSING else [(first, cause)]
-    told += ((need, deny) for need in broken or denied for deny in _denies(about, need))
-    words += dict.fromkeys(each.message.removeprefix(about.cannot(_doing(need))).strip() for need, each in told)
-    if waiting := list(dict.fromkeys(what for need in broken or denied for what in need.used_by)):
-        words.append(f"{capital(listed(waiting))} {'waits' if len(waiting) == 1 else 'wait'} on that.")
-    lacking = [n for n, c in zip(denied, causes, strict=True) if c.rule in LACKS_AN_ALLOW]
+    """Return one finding for all of a role's denied calls, under the evaluator's rule for the first."""
+    first, calls = denied[0], [need.call for need in denied if need.call]
+    about, caller = FindingSubject(evidence, first.subject, _actor(first), first.walk.identity), calls[0].caller
+    worst, is_broken = [need for need in denied if need.verdict == first.verdict], first.verdict == "broken"
+    causes = [denials_of(about, call) for call in calls]
+    cause, limits = causes[0][0], [each for own in causes for each in own if each.rule not in LACKS_AN_ALLOW]
+    lacking = [need for need, own in zip(denied, causes, strict=True) if own[0].rule in LACKS_AN_ALLOW]
     advice, changes = _granting(about, caller, lacking, every)
-    limits = (c.advice for c in causes if c.rule not in LACKS_AN_ALLOW)
-    rows = [Comparison(f"{need.action} on {need.resource}", "allowed", "denied") for need in denied]
-    rule = cause.rule if broken else DEGRADED
-    rows += (row for _, each in told for row in each.evidence)
-    advice = " ".join(dict.fromkeys(filter(None, (advice, *limits))))
-    return rule(first.subject, " ".join(words), *dict.fromkeys(rows), advice=advice, changes=changes, role=caller.arn)
-
-
-def _cause(about: FindingSubject, need: NeededCall) -> Finding:
-    assert need.call is not None
-    decision = need.call.decision
-    obstacle = next(o for side in (False, True) if (o := first_obstacle(decision, side)) and o.certain)
-    return check_obstacle(about, need.call.caller, decision, obstacle, _doing(need), [need.action])
-
-
-def _denies(about: FindingSubject, need: NeededCall) -> Iterator[Finding]:
-    assert need.call is not None
-    for deny in (*each_deny(need.call.decision, False), *each_deny(need.call.decision, True)):
-        yield check_obstacle(about, need.call.caller, need.call.decision, deny, _doing(need), [need.action])
-
-
-def _doing(need: NeededCall) -> str:
-    return f"call `{need.action}`"
+    told = limits if cause.rule is PERMISSION_MISSING else [cause, *limits]
+    rows = [(f"{need.action} on {need.resource}", "allowed", "denied") for need in denied]
+    rows += (row for each in told for row in each.evidence)
+    reasons = [*(need.doubt for need in denied), *(f.message.removeprefix(first_sentence(f.message)) for f in told)]
+    actions, needed = listed(_actions(worst), 2), _calls(worst)
+    facts = {
+        "start": about.cannot(f"call {actions} as `{caller.name}`", is_broken),
+        "needed": needed if ";" in needed else needed.replace(actions, "that", 1),
+        "doubtful": _calls(denied[len(worst) :]),
+        "reasons": " ".join(dict.fromkeys(reason.strip() for reason in reasons if reason)),
+        "waiting": list(dict.fromkeys(what for need in worst for what in need.used_by)),
+        "advice": " ".join(dict.fromkeys(filter(None, (advice, *(limit.advice for limit in limits))))),
+    }
+    rule = cause.rule if is_broken else DEGRADED
+    return report("needs-denied", about, caller.arn, changes, facts, rule=rule, rows=dict.fromkeys(rows))
 
 
 def _calls(needs: list[NeededCall]) -> str:
@@ -162,7 +141,7 @@ def _granting(
     # The agents of a node are meant to use its role.
     if is_node(about.evidence, caller) and not (about.identity and is_node_agent(about.identity)):
         return instead_of_the_node(about)
-    bare, unnamed = _is_bare(needs, every), list(dict.fromkeys(need.action for need in needs if need.unnamed))
+    bare, unnamed = _is_bare(needs, every), _actions(need for need in needs if need.unnamed)
     policies = listed(add_on.managed_policies, 9) if bare else ""
     advice = phrase("allow-needs", caller=caller, add_on=add_on, bare=bare, policies=policies, unnamed=unnamed)
     return advice, grant_needs(about.evidence, role, needs, every) if role and role.inline is not None else ()
@@ -320,11 +299,6 @@ def check_unmatched(evidence: Evidence, workloads: Sequence[Workload], namespace
             yield report("declaration-unmatched", app.name, missed=missed)
 
 
-NOT_ALLOWED = RULES["resource-not-allowed"]
-
-_MAX_TOLD = 5
-
-
 def check_resources(evidence: Evidence, workload: Workload) -> Iterator[Finding]:
     """Yield one finding for each role. A resource with a denied need of an add-on or a team is left to that."""
     by_role: dict[str, dict[str, ResourceUse]] = {}
@@ -362,7 +336,7 @@ def not_allowed(uses: Sequence[ResourceUse], needs: Sequence[NeededCall]) -> Fin
         "names": [use.named.name for use in uses],
         "details": " ".join(_set_to(use, caller, limits[use]) for use in uses[:_MAX_TOLD]),
         "arns": [arn for use in uses for arn in use.arns()[: 2 if use.kind.service == "s3" else 1]],
-        "actions": list(dict.fromkeys(need.action for need in known)),
+        "actions": _actions(known),
     }
     rows = [(f"{use.where}: {use.arn}", "some call allowed", "none") for use in uses[_MAX_TOLD:]]
     return report("resource-not-allowed", identity, caller.arn, changes, facts, rows=rows)

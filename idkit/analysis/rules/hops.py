@@ -1,15 +1,31 @@
-"""Check each hop into a role, on both of its sides, and the routes of hops that controllers declare."""
+"""Each hop into a role: a role or provider that isn't there, both sides' policies, and controllers' routes."""
 
+import difflib
 import json
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
+from msgspec import structs
+
+from idkit.analysis.access import authentication_of
 from idkit.analysis.controllers.route import ControllerPath
-from idkit.analysis.evidence import Evidence
-from idkit.analysis.fixes.build import document, drop_variables, edit_template, new_role, statements_for
+from idkit.analysis.evidence import Evidence, cached
+from idkit.analysis.fixes.build import (
+    annotate,
+    document,
+    drop_variables,
+    edit_template,
+    new_role,
+    restart_users,
+    statements_for,
+)
+from idkit.analysis.identity.environment import assignment_of
+from idkit.analysis.identity.identities import API_AUDIENCE
 from idkit.analysis.identity.reach import best_hop
-from idkit.analysis.identity.requests import identity_policies
+from idkit.analysis.identity.requests import AwsPrincipal, identity_policies
 from idkit.analysis.identity.walk import (
     ASSUME,
     LONGEST_SESSION,
@@ -28,22 +44,25 @@ from idkit.analysis.rules.permissions import (
     check_call,
     check_obstacle,
     closest,
-    each_deny,
-    first_obstacle,
+    obstacles_on,
 )
-from idkit.analysis.rules.roles import check_absence, similar_roles
-from idkit.analysis.rules.trust import check_breadth, check_trust, with_action, with_trust_fix
+from idkit.analysis.rules.trust import check_breadth, check_trust, same_cluster, with_action, with_trust_fix
 from idkit.analysis.rules.unread import unread
-from idkit.iam.arn import account_of, name_of, partition_of
+from idkit.iam.arn import account_of, is_role_arn, name_of, partition_of, principal_key
 from idkit.iam.context import is_withheld
+from idkit.iam.document import conditions, principals, statements
 from idkit.iam.evaluate import Obstacle
-from idkit.model.changes import FlagEdit, TemplatePart
+from idkit.model.changes import AssociationEdit, Change, FlagEdit, ProviderEdit, TemplatePart
 from idkit.model.finding import RULES, Finding, Snippet
 from idkit.model.kube import Flag
 from idkit.model.snapshot import ReadKey
+from idkit.model.text import SimilarNames
 
 TAG_SESSION_MISSING = RULES["tag-session-missing"]
 ASSUMES_ITSELF = RULES["role-assumes-itself"]
+MALFORMED = RULES["role-arn-malformed"]
+PROVIDER_MISSING = RULES["oidc-provider-missing"]
+AUDIENCE_MISSING = RULES["oidc-audience-missing"]
 
 
 def check_walk(about: FindingSubject, walk: CredentialPath, start: int = 0) -> Iterator[Finding]:
@@ -78,8 +97,9 @@ def check_hop(about: FindingSubject, hop: Hop) -> list[Finding]:
 def _denies(about: FindingSubject, hop: Hop) -> Iterator[Finding]:
     """Yield a finding for each Deny, since the hop fails until all are gone."""
     for decision in hop.decisions.values():
-        for deny in (*each_deny(decision, True), *each_deny(decision, False)):
-            yield check_obstacle(about, hop.caller, decision, deny, _doing(hop), [decision.request.action])
+        for obstacle in obstacles_on(decision, True) + obstacles_on(decision, False):
+            if obstacle.explicit and obstacle.certain:
+                yield check_obstacle(about, hop.caller, decision, obstacle, _doing(hop))
 
 
 def _is_misspelt(evidence: Evidence, hop: Hop) -> bool:
@@ -119,7 +139,7 @@ def _doing(hop: Hop) -> str:
 
 
 def check_side(about: FindingSubject, hop: Hop, target_side: bool) -> Finding | None:
-    found = [(d, obstacle) for d in hop.decisions.values() if (obstacle := first_obstacle(d, target_side))]
+    found = [(d, obstacle) for d in hop.decisions.values() for obstacle in obstacles_on(d, target_side)[:1]]
     if not found:
         return None
     decision, obstacle = min(found, key=lambda pair: not pair[1].certain)
@@ -226,3 +246,92 @@ def check_capabilities(evidence: Evidence) -> Iterator[Finding]:
             yield from check_hop(FindingSubject(evidence, capability.role, actor), hop)
         else:
             yield unread(evidence, capability.name, f"which role {actor} has", [ReadKey("capabilities")])
+
+
+def check_empty_role(about: FindingSubject, caller: AwsPrincipal, named: bool) -> Finding | None:
+    """Report a role with no policy that no trust names. The account's listing shows that, and brings all policies.
+
+    So a role's own policies are read first only for a named workload, where they mostly spare that listing.
+    """
+    evidence, role, listing = about.evidence, caller.principal, ReadKey("iam-roles", caller.account)
+    if role is None or role.inline or role.attached:
+        return None
+    if not (named or evidence.request_and_check(listing)) or identity_policies(evidence, role.arn):
+        return None
+    if not evidence.request_and_check(listing) or principal_key(role.arn) in _trusted(evidence):
+        return None
+    unmapped = authentication_of(evidence, caller).fault == "not-mapped"
+    return report("role-has-no-permissions", about, role.arn) if unmapped else None
+
+
+@cached
+def _trusted(evidence: Evidence) -> set[str]:
+    """Return the principals that some trust policy names, directly or in a condition."""
+    trusts = [s for role in evidence.snapshot.principals.values() for s in statements(role.trust)]
+    names = [name for statement in trusts for _, name in principals(statement)]
+    tested = (values for s in trusts for _, key, values in conditions(s) if key.lower() == "aws:principalarn")
+    return set(map(principal_key, chain(names, *tested)))
+
+
+def check_absence(about: FindingSubject, hop: Hop) -> Finding | None:
+    if hop.fault in ("malformed", "missing"):
+        return _no_role(about, hop)
+    return _no_provider(about, hop) if hop.fault in ("provider-missing", "audience-missing") else None
+
+
+def _no_role(about: FindingSubject, hop: Hop) -> Finding:
+    evidence, name = about.evidence, hop.role.strip(" \t\n\"'").rpartition("/")[2].rpartition(":")[2]
+    account = found[0] if (found := re.search(r"\b\d{12}\b", hop.role)) else evidence.account
+    guess = f"arn:{evidence.partition}:iam::{account}:role/{name}"
+    meant = evidence.principal(guess) if account and is_role_arn(guess) else None
+    changes = _point_at(about, hop, meant.arn) if meant else ()
+    if hop.fault == "malformed":
+        return report("role-arn-malformed", about, hop.role, changes, meant=meant, padded=hop.role != hop.role.strip())
+    facts = {"name": name, "account": account}
+    if meant:
+        how = "partition" if partition_of(meant.arn) != partition_of(hop.role) else "path"
+        how = "case, which AWS documents as significant" if meant.arn.lower() == hop.role.lower() else how
+        return report("role-spelt-otherwise", about, hop.role, changes, facts, meant=meant.arn, how=how)
+    evidence.request(ReadKey("iam-roles", account))
+    return report("role-missing", about, hop.role, (), facts, close=similar_roles(evidence, name))
+
+
+def similar_roles(evidence: Evidence, name: str) -> list[str]:
+    arns, similar = _role_names(evidence)
+    return [arns[other] for other in difflib.get_close_matches(name, similar.candidates(name), n=2, cutoff=0.8)]
+
+
+@cached
+def _role_names(evidence: Evidence) -> tuple[dict[str, str], SimilarNames]:
+    arns = {name_of(p.arn): p.arn for p in evidence.snapshot.principals.values() if ":role/" in p.arn}
+    return arns, SimilarNames(arns)
+
+
+def _point_at(about: FindingSubject, hop: Hop, role: str) -> tuple[Change, ...]:
+    """Correct the ARN where an annotation or an association is what holds it."""
+    if hop.kind in ("assume", "capability"):
+        return ()
+    evidence, account = about.evidence, hop.service_account
+    assignment, restarts = assignment_of(evidence, *account), restart_users(evidence, *account)
+    if hop.kind == "pod-identity" and (old := assignment.association):
+        new = structs.replace(old, role=role)
+        return AssociationEdit(*account, before=old, after=new, manager=old.manager), *restarts
+    return (annotate(evidence, *account, role), *restarts) if assignment.annotated == hop.role else ()
+
+
+def _no_provider(about: FindingSubject, hop: Hop) -> Finding:
+    evidence, arn, account = about.evidence, hop.requester.name, account_of(hop.role)
+    if provider := evidence.snapshot.providers.get(arn):
+        held = provider.audiences or ()
+        for_api = hop.audience == API_AUDIENCE  # whoever is shown such a token could use it against the cluster
+        edit = ProviderEdit(arn, before=held, after=(*held, hop.audience), manager=provider.manager)
+        changes = [] if for_api else [edit]
+        return report("oidc-audience-missing", about, hop.role, changes, hop=hop, held=held, for_api=for_api)
+    others = [other.partition("/")[2] for other in evidence.snapshot.providers if account_of(other) == account]
+    facts = {
+        "foreign": account != evidence.account,
+        "same_id": any(same_cluster(other, evidence.issuer) for other in others),
+        "for_eks": any(other.startswith(("oidc.eks.", "oidc-eks.")) for other in others),
+    }
+    changes = [ProviderEdit(arn, before=None, after=(hop.audience,))]
+    return report("oidc-provider-missing", about, hop.role, changes, facts, account=account, others=others[:3])

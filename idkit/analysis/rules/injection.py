@@ -1,21 +1,39 @@
-"""A pod that doesn't get the role that was meant, and what the node or kube2iam gives it instead."""
+"""A pod that doesn't get the role that was meant, now or when it is recreated, and what it has instead."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
 
 from idkit.analysis.controllers.installed import lacks
-from idkit.analysis.fixes.build import annotate, drop_variables, edit_template, editable, give_role, template_variable
+from idkit.analysis.controllers.keda import job_account
+from idkit.analysis.controllers.route import objects
+from idkit.analysis.evidence import Evidence, cached
+from idkit.analysis.fixes.build import (
+    annotate,
+    drop_variables,
+    edit_template,
+    editable,
+    give_role,
+    restart,
+    restore_role,
+    template_variable,
+)
 from idkit.analysis.identity.environment import (
     AGENT_AUDIENCE,
     INJECTIONS,
     KEY_ID,
     ROLE,
+    ROLE_ANNOTATION,
     SECRET_KEY,
     SKIP_LABEL,
+    STS_AUDIENCE,
     TOKEN_FILE,
+    assignment_of,
     bypasses,
     webhook_exists,
 )
-from idkit.analysis.identity.identities import ContainerContext
+from idkit.analysis.identity.identities import ContainerContext, went_through_webhook
+from idkit.analysis.identity.index import admits, borrowed_for, former_role, waiting_roles
 from idkit.analysis.identity.nodes import (
     ALLOWED_ROLES,
     POD_ROLE,
@@ -26,18 +44,34 @@ from idkit.analysis.identity.nodes import (
     role_key,
 )
 from idkit.analysis.identity.requests import identity_policies
-from idkit.analysis.identity.who import stray_annotation
+from idkit.analysis.identity.walk import from_identity, web_identity_hop
+from idkit.analysis.identity.who import is_node_agent, stray_annotation
+from idkit.analysis.identity.workloads import Workload, hours_between, users_of
 from idkit.analysis.rules import phrase, report
+from idkit.analysis.rules.permissions import likeness
 from idkit.analysis.rules.unread import unread
 from idkit.iam.arn import is_role_arn
-from idkit.model.changes import Change, PodAnnotationEdit
-from idkit.model.finding import RULES, Finding
+from idkit.model.aws import Association
+from idkit.model.changes import AssociationEdit, Change, PodAnnotationEdit, ServiceAccountNameEdit
+from idkit.model.finding import RULES, Finding, Severity
+from idkit.model.record import grouped
 from idkit.model.snapshot import ReadKey
+from idkit.model.text import SimilarNames
 
 HALF_SET = RULES["env-half-set"]
 TOKEN_WRONG = RULES["token-volume-wrong"]
 KEYS_WIN = RULES["static-keys-win"]
+FALLBACK = RULES["node-role-fallback"]
+NO_CREDENTIALS = RULES["no-credentials"]
+NOT_INJECTED = RULES["pod-not-injected"]
+STALE = RULES["pod-stale-identity"]
+CACHED = RULES["association-recently-changed"]
+MISMATCH = RULES["service-account-mismatch"]
+ANNOTATION_MISSING = RULES["annotation-missing"]
+NO_ASSOCIATION = RULES["association-missing"]
 
+HOURS_CACHED = 6  # the longest that a session of the agent lasts
+_HOURS_TO_SPREAD = 5 / 60  # a new association reaches the webhook within seconds
 _KEYS = (KEY_ID, SECRET_KEY, "AWS_SESSION_TOKEN")
 
 
@@ -46,7 +80,7 @@ def check_skip(identity: ContainerContext) -> Finding | None:
     if not identity.assignment.mode or not bypasses(identity.evidence, identity.namespace, identity.labels):
         return None
     label = (identity.labels[SKIP_LABEL] or "empty") if SKIP_LABEL in identity.labels else None
-    return report("webhook-skipped", identity, identity.assignment.role, label=label, outcome=outcome(identity))
+    return report("webhook-skipped", identity, identity.assignment.role, label=label)
 
 
 def check_injection(identity: ContainerContext) -> Iterator[Finding]:
@@ -95,16 +129,12 @@ def _half_set(identity: ContainerContext) -> Finding | None:
             continue
         if not (assignment.mode == mode and listed.intersection(written)) and variables.unread():
             continue  # the other half may come from envFrom
-        return _half_finding(identity, mode, written, [name for name in injection.pair if name not in present])
+        named, lacking = variables[ROLE].value or "", [name for name in injection.pair if name not in present]
+        changes = _without_variables(identity, written, named if mode == "irsa" else "")
+        rows = [(n, "set by the webhook", "set by hand" if n in written else "missing") for n in injection.pair]
+        facts = {"written": written, "lacking": lacking[-1], "same_mode": assignment.mode == mode}
+        return report("env-half-set", identity, assignment.role or named, changes, facts, rows=rows)
     return None
-
-
-def _half_finding(identity: ContainerContext, mode: str, written: list[str], lacking: list[str]) -> Finding:
-    assignment, named = identity.assignment, identity.variables[ROLE].value or ""
-    role, changes = assignment.role or named, _without_variables(identity, written, named if mode == "irsa" else "")
-    rows = [(n, "set by the webhook", "set by hand" if n in written else "missing") for n in INJECTIONS[mode].pair]
-    facts = {"written": written, "lacking": lacking[-1], "same_mode": assignment.mode == mode}
-    return report("env-half-set", identity, role, changes, facts, rows=rows, outcome=outcome(identity))
 
 
 def _without_variables(identity: ContainerContext, names: Sequence[str], role: str) -> tuple[Change, ...]:
@@ -114,11 +144,6 @@ def _without_variables(identity: ContainerContext, names: Sequence[str], role: s
     if identity.assignment.mode:
         return changes
     return (*changes, *give_role(identity.evidence, identity.workload, role)) if changes and is_role_arn(role) else ()
-
-
-def outcome(identity: ContainerContext, who: str = "It") -> str:
-    """Say what a container that missed its role has instead."""
-    return phrase("outcome", credentials=identity.credentials, who=who)
 
 
 def _token(identity: ContainerContext) -> Iterator[Finding]:
@@ -149,17 +174,13 @@ def _without_keys(identity: ContainerContext) -> tuple[Change, ...]:
     return edit_template(identity.workload, drop_variables(identity, present)) if useful else ()
 
 
-FALLBACK = RULES["node-role-fallback"]
-NO_CREDENTIALS = RULES["no-credentials"]
-
-
 def check_fallback(identity: ContainerContext, reason: str) -> Finding | None:
     """Report a container with no role of its own. `reason` says why it seems to call AWS, if anything does."""
     evidence, credentials, subject = identity.evidence, identity.credentials, identity.subject
     if identity.assignment.needs and not identity.pods:
         return unread(evidence, subject, f"which role a new pod of `{subject}` would get", identity.assignment.needs)
     if credentials.source == "node-role":
-        return report("node-role-fallback", identity, reason=reason, outcome=outcome(identity))
+        return report("node-role-fallback", identity, reason=reason)
     if credentials.source == "none":
         return report("no-credentials", identity, reason=reason, notes=" ".join(credentials.notes))
     if credentials.source != "unknown" or (identity.node.settling and identity.pods):
@@ -190,8 +211,8 @@ def check_kube2iam(identity: ContainerContext) -> Finding | None:
     if changes:
         changes += edit_template(workload, [drop])
     if proxy and identity.spec.host_network:
-        return report("kube2iam-bypassed", identity, role, changes, key=key, outcome=outcome(identity))
-    return report("kube2iam-absent", identity, role, changes, key=key, proxy=proxy, outcome=outcome(identity))
+        return report("kube2iam-bypassed", identity, role, changes, key=key)
+    return report("kube2iam-absent", identity, role, changes, key=key, proxy=proxy)
 
 
 def _check_restriction(identity: ContainerContext, proxy: Proxy, role: str) -> Finding | None:
@@ -202,3 +223,203 @@ def _check_restriction(identity: ContainerContext, proxy: Proxy, role: str) -> F
         doubt = f"whether kube2iam allows `{role}` in `{identity.namespace}`"
         return unread(evidence, identity.subject, doubt, [] if namespace else [ReadKey("namespaces")], role)
     return report("kube2iam-refuses", identity, role, written=namespace.annotations.get(ALLOWED_ROLES, "not set"))
+
+
+_letters = lru_cache(maxsize=8192)(frozenset[str])
+
+
+def own_source(identity: ContainerContext) -> tuple[object, ...]:
+    """Return the credential source that the pod's own spec decides. That is empty for the node's, whatever it gives."""
+    credentials = identity.credentials
+    if credentials.source in ("node-role", "none", "unknown"):
+        return ()
+    return credentials.source, credentials.first_role, credentials.token.audience if credentials.token else ""
+
+
+def identity_words(identity: ContainerContext) -> str:
+    source, role = phrase("source", source=identity.credentials.source), identity.credentials.role
+    return f"{source}, {role}" if role else source
+
+
+def check_drift(now: ContainerContext, then: ContainerContext) -> Finding | None:
+    """Compare the running container `now` with `then`, the same container of the next pod."""
+    if webhook_exists(now.evidence) is False and then.assignment.mode and not then.credentials.injected:
+        return None
+    if not then.credentials.injected or own_source(now) or _has_any_variable(now):
+        return _stale(now, then)
+    if now.workload.template is None and went_through_webhook(now.spec):
+        return None  # a sidecar that another webhook added afterwards
+    return _not_injected(now, then)
+
+
+def _not_injected(now: ContainerContext, then: ContainerContext) -> Finding:
+    """Report pods without their role. A restart is the cure only if nothing shows the webhook to be failing."""
+    association, last = now.assignment.association, _last_injection(now.evidence)
+    started, newest = min(pod.created for pod in now.pods), max(pod.created for pod in now.pods)
+    late, role = association and started and association.created > started, then.credentials.first_role
+    missed = association and hours_between(association.modified or association.created, newest) > _HOURS_TO_SPREAD
+    ever = last is not None or not now.evidence.was_read(ReadKey("pods"))
+    facts = {"pods": [pod.name for pod in now.pods], "several": now.pods[1:], "then": then, "started": started}
+    if missed and (last or "") < newest:
+        rule = NOT_INJECTED if ever else RULES["webhook-missing"]
+        return report("webhook-failed", now, role, (), facts, rule=rule, ever=ever)
+    changes = restart(now.workload)
+    return report("pod-not-injected", now, role, changes, facts, late=late, missed=missed, proven=ever or late)
+
+
+@cached
+def _last_injection(evidence: Evidence) -> str | None:
+    """Return when the newest pod that the webhook gave a role was made."""
+    newest = sorted(evidence.snapshot.pods.values(), key=lambda pod: pod.created, reverse=True)
+    return next((pod.created for pod in newest if went_through_webhook(pod.spec)), None)
+
+
+def _stale(now: ContainerContext, then: ContainerContext) -> Finding:
+    workload, credentials = now.workload, now.credentials
+    orphaned = credentials.source == "pod-identity" and credentials.association is None and not credentials.needs
+    tokenless = credentials.token is None if credentials.injected else not own_source(now) and _has_any_variable(now)
+    works = False if orphaned or tokenless else from_identity(now).works
+    rolling = bool(workload.resource and workload.resource.rolling)
+    severity: Severity = "error" if works is False else "info" if rolling else "warning"
+    changes: tuple[Change, ...] = ()
+    if former := former_role(then) if orphaned and not own_source(then) else None:
+        remedy, changes = "restore", restore_role(then, former, "pod-identity")
+    elif not own_source(then):
+        remedy = "keep"
+    elif works is not False and workload.kind.endswith("Job"):
+        remedy = "wait"
+    else:
+        remedy, changes = "restart" if works is False else "restart later", restart(workload)
+    held = (now.credentials, then.credentials)
+    old, new = (phrase("holding", held=each, source=phrase("source", source=each.source)) for each in held)
+    facts = {"pods": [pod.name for pod in now.pods], "several": now.pods[1:], "then": then, "old": old, "new": new}
+    facts |= {"alike": old == new, "tokenless": tokenless, "orphaned": orphaned, "works": works, "remedy": remedy}
+    finding = report("pod-stale-identity", now, former or credentials.first_role, changes, facts, severity=severity)
+    return replace(finding, admits=f"service account {now.namespace}/{now.service_account}") if former else finding
+
+
+def check_cache(now: ContainerContext) -> Finding | None:
+    """Report pods older than an edit of their association. The agent keeps their credentials for hours."""
+    association, read = now.credentials.association, now.evidence.snapshot.origin.time
+    if not (association and read and "" < association.created < association.modified):
+        return None
+    older = [pod for pod in now.pods if "" < pod.created < association.modified]
+    if not older or hours_between(association.modified, read) > HOURS_CACHED:
+        return None
+    changes = () if now.workload.kind.endswith("Job") else restart(now.workload)
+    facts = {"pods": [pod.name for pod in older], "several": older[1:], "started": min(pod.created for pod in older)}
+    return report("association-recently-changed", now, now.credentials.first_role, changes, facts)
+
+
+def held_back(finding: Finding) -> Finding:
+    """Drop the advice to recreate a working pod, for a workload whose next pod is broken."""
+    if finding.rule not in (STALE, CACHED) or finding.severity == "error" or not finding.changes:
+        return finding
+    return replace(finding, advice="Don't recreate the pod yet: a new one would fail. Fix that first.", changes=())
+
+
+def _has_any_variable(identity: ContainerContext) -> bool:
+    return any(identity.variables[name].present for injection in INJECTIONS.values() for name in injection.pair)
+
+
+def check_lost_role(identity: ContainerContext, only: str = "") -> Finding | None:
+    """Find a role that still trusts a service account which has none. `only` limits it to one mechanism."""
+    if identity.assignment.needs or identity.skipped or is_node_agent(identity):
+        return None
+    if not (roles := waiting_roles(identity, only)):
+        return None
+    (role, mode), *others = roles.items()
+    rule, what = (ANNOTATION_MISSING, "role annotation") if mode == "irsa" else (NO_ASSOCIATION, "association")
+    changes = () if others else restore_role(identity, role, mode)
+    return report("role-lost", identity, role, changes, rule=rule, roles=list(roles), others=others, what=what)
+
+
+@cached
+def accounts_with_roles(evidence: Evidence) -> dict[str, dict[str, str]]:
+    """Index by namespace the service accounts with a role, each with what gives it the role."""
+    found: dict[str, dict[str, str]] = {}
+    for account in evidence.snapshot.service_accounts.values():
+        if account.annotations.get(ROLE_ANNOTATION):
+            found.setdefault(account.namespace, {})[account.name] = "annotated"
+    for association in evidence.snapshot.associations.values():
+        found.setdefault(association.namespace, {})[association.service_account] = "associated"
+    return found
+
+
+@cached
+def _unused(evidence: Evidence, namespace: str) -> dict[str, str]:
+    """Return those of a namespace that no workload, finished job or controller uses."""
+    if not evidence.was_read(ReadKey("pods", namespace)):
+        return {}
+    accounts = accounts_with_roles(evidence).get(namespace, {})
+    if not (idle := [name for name in accounts if not users_of(evidence, namespace, name)]):
+        return {}
+    used = _of_jobs(evidence, namespace)
+    return {name: accounts[name] for name in idle if name not in used and not borrowed_for(evidence, (namespace, name))}
+
+
+def _of_jobs(evidence: Evidence, namespace: str) -> set[str]:
+    """Return the service accounts of work that has finished, or that KEDA has yet to start."""
+    templates = (w.template for w in evidence.snapshot.workloads_by_namespace.get(namespace, ()) if w.template)
+    specs = [*(t.spec for t in templates), *(p.spec for p in evidence.snapshot.pods_by_namespace.get(namespace, ()))]
+    scaled = (job_account(job) for job in objects(evidence, "ScaledJob", wanted=False) if job.namespace == namespace)
+    return {*(spec.service_account for spec in specs), *scaled}
+
+
+def _alike(first: str, second: str) -> bool:
+    if "default" in (first, second):
+        return False
+    if f"-{first}-" in f"-{second}-" or f"-{second}-" in f"-{first}-":
+        return True
+    # Each letter that only one name has lowers their likeness, and counting those is far cheaper.
+    return len(_letters(first) ^ _letters(second)) <= 0.15 * len(first + second) and likeness(first, second) >= 0.85
+
+
+@cached
+def _lookalikes(evidence: Evidence, namespace: str) -> SimilarNames:
+    return SimilarNames(_unused(evidence, namespace))
+
+
+@cached
+def _stray_associations(evidence: Evidence) -> dict[str, list[str]]:
+    """Index by service account the namespaces of associations for one that doesn't exist, as after a slip."""
+    stray = (
+        each for key, each in evidence.snapshot.associations.items() if key not in evidence.snapshot.service_accounts
+    )
+    return grouped((each.service_account, each.namespace) for each in stray if each.service_account != "default")
+
+
+def check_service_account(evidence: Evidence, workload: Workload) -> Iterator[Finding]:
+    """Find an unused service account whose role seems meant for this workload, which has none."""
+    home, own = workload.namespace, workload.service_account
+    assignment = assignment_of(evidence, home, own)
+    if assignment.mode or (assignment.needs and not workload.pods):
+        return
+    similar = _lookalikes(evidence, home)
+    alike = {other for name in {own, workload.name} for other in similar.candidates(name) if _alike(other, name)}
+    near = [(home, name) for name in sorted(alike)]
+    near += ((space, own) for space in _stray_associations(evidence).get(own, ()) if own in _unused(evidence, space))
+    for namespace, name in near[:1]:
+        changes = () if near[1:] else _only_way(evidence, workload, namespace, name)
+        role, how = assignment_of(evidence, namespace, name).role, _unused(evidence, namespace)[name]
+        facts = {"namespace": namespace, "name": name, "how": how, "beside": namespace == home}
+        yield report("service-account-mismatch", workload, role, changes, facts)
+
+
+def _only_way(evidence: Evidence, workload: Workload, namespace: str, name: str) -> tuple[Change, ...]:
+    """The changes that give the workload the unused service account's role, where they take nothing away."""
+    own, waiting = (workload.namespace, workload.service_account), assignment_of(evidence, namespace, name)
+    exists = namespace == workload.namespace and f"{namespace}/{name}" in evidence.snapshot.service_accounts
+    if own[1] == "default":  # it is shared, and holds no rights that the pods would miss
+        return edit_template(workload, [ServiceAccountNameEdit(before="default", after=name)]) if exists else ()
+    if not waiting.role or len(users_of(evidence, *own)) > 1:
+        return ()
+    if old := waiting.association:
+        new = Association(*own, "", old.role, old.target_role, tags_disabled=old.tags_disabled, policy=old.policy)
+        assign: Change = AssociationEdit(*own, before=None, after=new)
+        trusted = admits(evidence, new) and not old.workload_identity
+    else:
+        assign = annotate(evidence, *own, waiting.role)
+        trusted = bool(web_identity_hop(evidence, *own, waiting.role, STS_AUDIENCE).works)
+    # Otherwise either the trust or the pods' service account has to change, and that is the owner's choice.
+    return (assign, *restart(workload)) if trusted or not exists else ()

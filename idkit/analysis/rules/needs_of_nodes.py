@@ -19,7 +19,7 @@ from idkit.analysis.rules.access import check_authentication, node_types
 from idkit.analysis.rules.add_ons import DEGRADED, check_needs
 from idkit.analysis.rules.hops import TAG_SESSION_MISSING
 from idkit.analysis.rules.network import check_pull_ways
-from idkit.analysis.rules.permissions import LACKS_AN_ALLOW, FindingSubject, check_call
+from idkit.analysis.rules.permissions import LACKS_AN_ALLOW, FindingSubject, denials_of
 from idkit.analysis.rules.trust import PRINCIPAL_MISMATCH
 from idkit.analysis.rules.unread import unread
 from idkit.iam.arn import account_of, repository_arn, without_path
@@ -105,7 +105,7 @@ def check_pulls_by(
     about = FindingSubject(evidence, role, f"the role `{caller.name}`")
     stopped = {arn for call in denied for arn in stops(call)}
     first = next((call for call in denied if stops(call)), denied[0])
-    cause = next(finding for finding in check_call(about, first) if finding.severity == "error")
+    cause = denials_of(about, first)[0]
     repositories = sorted({call.action.resource or "*" for call in denied} - {"*"})
     actions = list(dict.fromkeys(call.action.name for call in denied))
     affected = list(dict.fromkeys(name for arn in sorted(stopped) or repositories or users for name in users[arn]))

@@ -12,7 +12,7 @@ from idkit.analysis.fixes.build import grant_call, own_identity
 from idkit.analysis.identity.identities import ContainerContext
 from idkit.analysis.identity.index import waiting_roles
 from idkit.analysis.identity.nodes import node_roles
-from idkit.analysis.identity.requests import Action, AwsPrincipal, Call, need_for
+from idkit.analysis.identity.requests import AwsPrincipal, Call, need_for
 from idkit.analysis.identity.walk import CredentialPath
 from idkit.analysis.rules import Row, phrase, report
 from idkit.analysis.rules.unread import unread
@@ -22,16 +22,26 @@ from idkit.iam.conditions import ConditionTrace
 from idkit.iam.context import Context, Missing
 from idkit.iam.document import texts
 from idkit.iam.evaluate import Decision, LayerTrace, Obstacle
-from idkit.iam.logic import Tri, all_of, negate
+from idkit.iam.logic import all_of, negate
 from idkit.iam.request import Request
 from idkit.iam.statement import StatementTrace
-from idkit.iam.wildcards import matches
+from idkit.iam.wildcards import literal, matches
 from idkit.model.aws import Simulation
 from idkit.model.changes import Change, InlinePolicyEdit
 from idkit.model.finding import RULES, Finding, Severity
 from idkit.model.reads import simulator_facts
 from idkit.model.snapshot import ReadKey
 from idkit.model.text import capital
+
+PERMISSION_MISSING = RULES["permission-missing"]
+PERMISSION_CONDITION = RULES["permission-condition"]
+LACKS_AN_ALLOW = (PERMISSION_MISSING, PERMISSION_CONDITION)
+EXPLICIT_DENY = RULES["explicit-deny"]
+BLOCKS = {rule.layer: rule for rule in RULES.values() if rule.layer}
+
+_DISAGREES = RULES["simulator-disagrees"]
+_SIMULATED_LAYERS = ("identity", "boundary")
+_GIVE_KEYS = ("guardrails", "resource", "instance", "principal", "permissions")  # the reads that a context comes from
 
 
 def likeness(first: str, second: str) -> float:
@@ -42,8 +52,8 @@ def sent(test: ConditionTrace) -> str:
     return test.actual.value if isinstance(test.actual, Missing) else ", ".join(test.actual)
 
 
-def condition_rows(statement: StatementTrace) -> list[Row]:
-    return [(f"{test.operator} {test.key}", ", ".join(test.expected), sent(test)) for test in statement.failing]
+def condition_row(test: ConditionTrace) -> Row:
+    return f"{test.operator} {test.key}", ", ".join(test.expected), sent(test)
 
 
 def closest(statements: Iterable[StatementTrace]) -> StatementTrace:
@@ -76,32 +86,8 @@ def near_miss_words(test: ConditionTrace) -> str:
     return phrase("near-miss", test=test, as_wildcard=as_wildcard, loosely=loosely)
 
 
-def resource_tags_note(statement: StatementTrace, request: Request) -> str:
-    tags = [test.key for test in statement.failing if ":resourcetag/" in test.key.lower()]
-    is_sent = request.action.startswith("sts:") or any(catalog.may_send(request.action, key) for key in tags)
-    return phrase("resource-tags", is_sent=is_sent, resource=request.resource) if tags else ""
-
-
-def nearest_miss(trace: LayerTrace, request: Request) -> tuple[str, list[Row]]:
-    allows = [statement for statement in trace.statements if statement.allows]
-    action, resource = request.action, request.resource or ""
-    elsewhere = [(p, s) for s in allows if s.action and s.resource is False for p in texts(s.statement.get("Resource"))]
-    if elsewhere:
-        pattern, statement = max(elsewhere, key=lambda pair: likeness(pair[0], resource))
-        words = f"The nearest is {statement.title}, which allows it on `{pattern}`{_difference(pattern, request)}."
-        return words, [(f"Resource in {statement.title}", resource, pattern)]
-    service = action.partition(":")[0].lower()
-    for statement in allows:
-        for written in texts(statement.statement.get("Action")):
-            alike = written.lower().startswith(service[:2]) and likeness(written.lower(), action.lower()) >= 0.9
-            if alike and "*" not in written and catalog.spelling(written) is None:
-                words = f"`{written}` in {statement.title} is no AWS action, and looks like a misspelling of it."
-                return words, [(f"Action in {statement.title}", action, written)]
-    return "", []
-
-
-def doubt_about_request(action: str, resource: str | None) -> str:
-    """What seems wrong with the question itself."""
+def _doubt_about_request(action: str, resource: str | None) -> str:
+    """Return what seems wrong with the question itself."""
     if catalog.spelling(action) is None:
         nearest = catalog.nearest_action(action)
         return f"`{action}` is not in AWS's list of actions" + (f"; did you mean `{nearest}`?" if nearest else ".")
@@ -113,37 +99,37 @@ def doubt_about_request(action: str, resource: str | None) -> str:
     return ""
 
 
-def _difference(pattern: str, request: Request) -> str:
-    resource = request.resource or ""
-    written, wanted = parse_arn(pattern), parse_arn(resource)
+def _nearest_allow(trace: LayerTrace, request: Request) -> tuple[str, list[Row]]:
+    """Return the words and evidence for an Allow of the action on another resource, or of a misspelling of it."""
+    allows = [statement for statement in trace.statements if statement.allows]
+    action, resource = request.action, request.resource or ""
+    elsewhere = [(p, s) for s in allows if s.action and s.resource is False for p in texts(s.statement.get("Resource"))]
+    if elsewhere:
+        pattern, statement = max(elsewhere, key=lambda pair: likeness(pair[0], resource))
+        words = phrase("allowed-elsewhere", statement=statement, pattern=pattern, slip=_slip(pattern, request))
+        return words, [(f"Resource in {statement.title}", resource, pattern)]
+    for statement in allows:
+        for written in texts(statement.statement.get("Action")):
+            alike = written[:2].lower() == action[:2].lower() and likeness(written.lower(), action.lower()) >= 0.9
+            if alike and "*" not in written and catalog.spelling(written) is None:
+                words = f"`{written}` in {statement.title} is no AWS action, and looks like a misspelling of it."
+                return words, [(f"Action in {statement.title}", action, written)]
+    return "", []
+
+
+def _slip(pattern: str, request: Request) -> str:
+    """Return why the pattern misses the resource, as findings.yaml names it: by the first repair that would match."""
+    resource, written = request.resource or "", parse_arn(pattern)
     if resource == "*":
-        unscoped = catalog.takes_resource(request.action) is False
-        return ", but this action takes no resource and needs `*`" if unscoped else " only"
-    if "${" in pattern:
-        return ", with its variables filled in from the caller's session"
-    if written is None or wanted is None:
-        return ", which is no ARN"
-    for field in ("partition", "region", "account"):
-        if matches(str(written._replace(**{field: "*"})), resource):
-            return f": another {field}"
-    if matches(pattern + "/*", resource):
-        return ": the objects inside need the suffix `/*`"
-    if pattern == resource + "/*":
-        return ": that covers the objects, and this action is on the bucket itself"
-    if wanted.service == "secretsmanager" and matches(pattern + "-??????", resource):
-        return ": a secret's ARN ends in six random characters, so it needs the suffix `-??????`"
-    if matches(pattern + ":*", resource):
-        return ": it needs the suffix `:*`"
-    if matches(pattern.lower(), resource.lower()):
-        return ": they differ only in case"
-    return ": another path" if written.name == wanted.name and written.service == wanted.service else ""
-
-
-PERMISSION_MISSING = RULES["permission-missing"]
-PERMISSION_CONDITION = RULES["permission-condition"]
-LACKS_AN_ALLOW = (PERMISSION_MISSING, PERMISSION_CONDITION)
-EXPLICIT_DENY = RULES["explicit-deny"]
-BLOCKS = {rule.layer: rule for rule in RULES.values() if rule.layer}
+        return "takes no resource" if catalog.takes_resource(request.action) is False else "limited"
+    if "${" in pattern or written is None:
+        return "variables" if "${" in pattern else "no ARN"
+    repairs = {"case": pattern}
+    repairs |= {field: str(written._replace(**{field: "*"})) for field in ("partition", "region", "account")}
+    repairs |= {"objects": f"{pattern}/*", "bucket": pattern.removesuffix("/*"), "suffix": f"{pattern}:*"}
+    repairs |= {"secret": f"{pattern}-??????"} if written.service == "secretsmanager" else {}
+    repairs["path"] = f"arn:*:{written.service}:*/{literal(written.name)}"
+    return next((slip for slip, repaired in repairs.items() if matches(repaired.lower(), resource.lower())), "")
 
 
 @dataclass(frozen=True)
@@ -159,10 +145,12 @@ class FindingSubject:
         return capital(f"{self.actor} can't {doing}." if certain else f"{self.actor} may be unable to {doing}.")
 
 
-def first_obstacle(decision: Decision, target_side: bool) -> Obstacle | None:
-    """One side's most telling obstacle: a certain one before a possible one, and a Deny before a missing Allow."""
-    side = [o for o in decision.obstacles if o.trace.on_target_side == target_side]
-    return min(side, key=lambda o: (not o.certain, o.certain != o.explicit), default=None)
+def obstacles_on(decision: Decision, target_side: bool) -> list[Obstacle]:
+    """Return each Deny of one side, since the request fails until all are gone, or else its most certain obstacle."""
+    side = [each for each in decision.obstacles if each.trace.on_target_side == target_side]
+    traces = (each.trace for each in side if each.explicit)
+    denies = [Obstacle(trace._replace(statements=[deny]), True, True) for trace in traces for deny in trace.denying]
+    return denies or sorted(side, key=lambda each: (not each.certain, each.certain != each.explicit))[:1]
 
 
 def is_node(evidence: Evidence, caller: AwsPrincipal) -> bool:
@@ -180,44 +168,53 @@ def instead_of_the_node(about: FindingSubject) -> tuple[str, tuple[Change, ...]]
 def allowing(
     about: FindingSubject, caller: AwsPrincipal, actions: Sequence[str], resource: str | None
 ) -> tuple[str, tuple[Change, ...]]:
-    """The advice and changes that give the caller these actions."""
+    """Return the advice and changes that give the caller these actions."""
     if is_node(about.evidence, caller):
         return instead_of_the_node(about)
     if "/aws-reserved/" in caller.arn or "/aws-service-role/" in caller.arn:
         return "AWS manages this role. For single sign-on, add the action to its permission set.", ()
-    if catalog.spelling(actions[0]) is None and catalog.nearest_action(actions[0]):
+    is_known, takes_resource = catalog.spelling(actions[0]), catalog.takes_resource(actions[0])
+    if not is_known and catalog.nearest_action(actions[0]):
         return "Check the action's name first: an Allow for one that doesn't exist does nothing.", ()
-    if catalog.takes_resource(actions[0]) is False:
-        resource = "*"
-    spelt = [catalog.spelling(action) or action for action in actions]
-    if resource is None:
-        return f"Allow `{spelt[0]}` on the resource that the call names.", ()
-    one_object = ":s3:::" in resource and "/" in resource and "*" not in resource
-    limitable, names = resource == "*" and catalog.takes_resource(actions[0]), "` and `".join(spelt)
-    advice = phrase("allow", actions=names, on=resource, caller=caller, one_object=one_object, limitable=limitable)
-    if caller.principal is None or caller.principal.inline is None or catalog.spelling(actions[0]) is None:
-        return advice, ()
-    return advice, (grant_call(caller.principal, spelt, resource),)
+    spelt, on = [catalog.spelling(action) or action for action in actions], "*" if takes_resource is False else resource
+    one_object = on and ":s3:::" in on and "/" in on and "*" not in on
+    advice = phrase("allow", actions=spelt, on=on, caller=caller, one_object=one_object, limitable=takes_resource)
+    role = caller.principal
+    return advice, (grant_call(role, spelt, on),) if is_known and on and role and role.inline is not None else ()
 
 
 def check_call(about: FindingSubject, call: Call) -> Iterator[Finding]:
-    on = f" on `{call.action.resource}`" if call.action.resource not in (None, "*") else ""
-    action = call.action.name
-    doing = f"call `{action}`{on} as `{call.caller.name}`"
-    disagreement = check_agreement(about.evidence, about.identity, call, doing)
-    yield from filter(None, (disagreement, check_organization(about.evidence, about.identity, call, doing)))
-    for target_side in (False, True):
-        first = first_obstacle(call.decision, target_side)
-        for obstacle in each_deny(call.decision, target_side) or ([first] if first else []):
-            if disagreement and obstacle.trace.layer in SIMULATED_LAYERS:
-                continue
-            finding = check_obstacle(about, call.caller, call.decision, obstacle, doing, [action], call.resource_tags)
-            if call.way and call.way.keys and obstacle.certain and _turns_on(obstacle, dict(call.way.keys)):
-                finding = replace(finding, advice=phrase("way-of-the-call", way=call.way))
-            yield _without_a_grant(finding, call.action)
-    if call.action.misfit and call.decision.allowed is None:
-        doubt = doubt_about_request(action, call.action.resource)
-        yield report("resource-kind-mismatch", about, call.caller.arn, doing=doing, doubt=doubt)
+    """Report what stops the call. Where IAM's simulator disagrees, the caller's own policies are in doubt."""
+    action, heard = call.action, _check_simulator(about.evidence, about.identity, call)
+    yield from filter(None, [heard])
+    for obstacle in _obstacles(call):
+        if heard and heard.rule is _DISAGREES and obstacle.trace.layer in _SIMULATED_LAYERS:
+            continue
+        finding = check_obstacle(about, call.caller, call.decision, obstacle, _doing(call), tags=call.resource_tags)
+        if call.way and call.way.keys and obstacle.certain and _turns_on(obstacle, dict(call.way.keys)):
+            finding = replace(finding, advice=phrase("way-of-the-call", way=call.way))
+        # An Allow on a resource that the call never names is of no use, and one on a guessed `*` gives too much.
+        grants = any(isinstance(change, InlinePolicyEdit) for change in finding.changes)
+        if grants and (action.misfit or action.guessed) and catalog.takes_resource(action.name):
+            finding = replace(finding, advice=phrase("name-the-resource"), changes=())
+        yield finding
+    if action.misfit and call.decision.allowed is None:
+        doubt = _doubt_about_request(action.name, action.resource)
+        yield report("resource-kind-mismatch", about, call.caller.arn, doing=_doing(call), doubt=doubt)
+
+
+def denials_of(about: FindingSubject, call: Call) -> list[Finding]:
+    """Return a finding for each policy that surely denies the call."""
+    certain = (each for each in _obstacles(call) if each.certain)
+    return [check_obstacle(about, call.caller, call.decision, each, _doing(call)) for each in certain]
+
+
+def _obstacles(call: Call) -> list[Obstacle]:
+    return obstacles_on(call.decision, False) + obstacles_on(call.decision, True)
+
+
+def _doing(call: Call) -> str:
+    return phrase("calling", call=call)
 
 
 def _turns_on(obstacle: Obstacle, keys: Iterable[str]) -> bool:
@@ -229,79 +226,63 @@ def _turns_on(obstacle: Obstacle, keys: Iterable[str]) -> bool:
     return not {test.key.lower() for test in wanting}.isdisjoint(map(str.lower, keys))
 
 
-def each_deny(decision: Decision, target_side: bool) -> list[Obstacle]:
-    """Return each Deny of one side as an obstacle of its own, since the call is denied until all are gone."""
-    traces = (o.trace for o in decision.obstacles if o.explicit and o.trace.on_target_side == target_side)
-    return [Obstacle(trace._replace(statements=[deny]), True, True) for trace in traces for deny in trace.denying]
-
-
-def _without_a_grant(finding: Finding, action: Action) -> Finding:
-    """Drop an Allow on a resource that the call never names, or on a guessed `*`, which gives too much."""
-    granted = any(isinstance(change, InlinePolicyEdit) for change in finding.changes)
-    if granted and (action.misfit or action.guessed) and catalog.takes_resource(action.name):
-        return replace(finding, advice=phrase("name-the-resource"), changes=())
-    return finding
-
-
 def check_obstacle(
     about: FindingSubject,
     caller: AwsPrincipal | None,
     decision: Decision,
     obstacle: Obstacle,
     doing: str,
-    actions: Sequence[str],
-    resource_tags: Mapping[str, str] | None = None,
+    actions: Sequence[str] = (),
+    tags: Mapping[str, str] | None = None,
 ) -> Finding:
-    """Return the finding for one layer that stops a request. `doing` completes "… can't"."""
+    """Return the finding for one layer that stops a request. `doing` completes "… can't"; `tags` are the resource's."""
     trace, request = obstacle.trace, decision.request
     role = request.resource or "" if request.action.startswith("sts:") else caller.arn if caller else ""
-    severity: Severity | None = None if obstacle.certain else "unknown"
     wanted = [s for s in trace.statements if (s.denies if obstacle.explicit else s.allows)]
     open_ended = [s for s in wanted if s.applies is None]
     if not obstacle.certain and not any(s.failing for s in open_ended):
         doubt = phrase("call-in-doubt", about=about, doing=doing, unread=trace.unread)
         return unread(about.evidence, about.subject, doubt, map(need_for, trace.unread), role)
+    severity: Severity | None = None if obstacle.certain else "unknown"
     start = about.cannot(doing, obstacle.certain)
     facts: dict[str, object] = {"start": start, "layer": trace.layer, "request": request}
     if obstacle.explicit:
-        statement = next((s for s in wanted if s.applies), None) or open_ended[0]
+        deny = next((s for s in wanted if s.applies), None) or open_ended[0]
         rule = EXPLICIT_DENY if trace.layer in ("identity", "resource") else BLOCKS[trace.layer]
-        rows = [(f"{t.operator} {t.key}, which denies", ", ".join(t.expected), sent(t)) for t in statement.conditions]
-        facts |= {"statement": statement, "advice": _condition_advice(statement, decision)}
+        rows = [(f"{t.operator} {t.key}, which denies", ", ".join(t.expected), sent(t)) for t in deny.conditions]
+        facts |= {"statement": deny, "advice": _condition_advice(deny, request, None)}
         return report("explicit-deny", about, role, (), facts, rule=rule, severity=severity, rows=rows)
-    conditional = [s for s in wanted if s.action and s.resource is not False and s.principal is not False and s.failing]
-    if conditional:
-        statement = closest(conditional)
-        rule, rows = BLOCKS.get(trace.layer, PERMISSION_CONDITION), condition_rows(statement)
-        tags = resource_tags is not None and resource_tags_note(statement, request)
-        facts |= {"on_tags": tags, "tags": [f"{key}={value}" for key, value in (resource_tags or {}).items()]}
-        why = " ".join(condition_words(test, request.action) for test in statement.failing)
-        facts |= {"statement": statement, "why": why, "advice": _condition_advice(statement, decision)}
+    if near := [s for s in wanted if s.action and s.resource is not False and s.principal is not False and s.failing]:
+        allow, rule = closest(near), BLOCKS.get(trace.layer, PERMISSION_CONDITION)
+        rows = [condition_row(test) for test in allow.failing]
+        why = " ".join(condition_words(test, request.action) for test in allow.failing)
+        facts |= {"statement": allow, "why": why, "advice": _condition_advice(allow, request, tags)}
         return report("permission-condition", about, role, (), facts, rule=rule, severity=severity, rows=rows)
     names = ", ".join(policy.name for policy in trace.policies)
-    nearest, rows = nearest_miss(trace, request)
+    nearest, rows = _nearest_allow(trace, request)
     rows = rows or [(f"{request.action} in {names or 'any policy'}", "Allow", "none")]
     if trace.layer != "identity" or caller is None:
         rule = BLOCKS[trace.layer]
         return report("layer-blocks", about, role, (), facts, rule=rule, rows=rows, names=names, nearest=nearest)
-    advice, changes = allowing(about, caller, actions, request.resource)
-    facts |= {"caller": caller, "action": request.action, "hint": doubt_about_request(request.action, request.resource)}
+    advice, changes = allowing(about, caller, actions or [request.action], request.resource)
+    facts |= {"caller": caller, "hint": _doubt_about_request(request.action, request.resource)}
     return report("permission-missing", about, role, changes, facts, rows=rows, nearest=nearest, advice=advice)
 
 
-def _condition_advice(statement: StatementTrace, decision: Decision) -> str:
+def _condition_advice(statement: StatementTrace, request: Request, tags: Mapping[str, str] | None) -> str:
+    keys = [test.key for test in statement.failing]
+    on_tags = [key for key in keys if ":resourcetag/" in key.lower()]
     return phrase(
         "meet-the-condition",
-        tags=resource_tags_note(statement, decision.request),
+        on_tags=on_tags,
+        is_sent=request.action.startswith("sts:") or any(catalog.may_send(request.action, key) for key in on_tags),
+        request=request,
+        tags=None if tags is None else [f"{key}={value}" for key, value in tags.items()],
         withheld=any(test.withheld for test in statement.failing),
         decided=statement.applies is not None,
-        on_owner=all(test.key.lower().endswith(":resourceaccount") for test in statement.failing),
-        options="` and `".join(f"--context {test.key}=VALUE" for test in statement.failing),
+        on_owner=all(key.lower().endswith(":resourceaccount") for key in keys),
+        options=[f"--context {key}=VALUE" for key in keys],
     )
-
-
-SIMULATED_LAYERS = ("identity", "boundary")
-_GIVE_KEYS = ("guardrails", "resource", "instance", "principal", "permissions")  # the reads that a context comes from
 
 
 def _question(identity: ContainerContext | None, call: Call) -> Simulation:
@@ -310,9 +291,8 @@ def _question(identity: ContainerContext | None, call: Call) -> Simulation:
 
 
 def _answer(evidence: Evidence, asked: Simulation) -> Simulation | None:
-    alike = (each for each in evidence.snapshot.simulations.values() if each.context == asked.context)
-    fields = operator.attrgetter("who", "role", "action", "resource")
-    return next((each for each in alike if fields(each) == fields(asked)), None)
+    fields = operator.attrgetter("who", "role", "action", "resource", "context")
+    return next((each for each in evidence.snapshot.simulations.values() if fields(each) == fields(asked)), None)
 
 
 def with_simulator(walk: CredentialPath) -> CredentialPath:
@@ -320,10 +300,10 @@ def with_simulator(walk: CredentialPath) -> CredentialPath:
     _request(walk)
 
     def heard(call: Call) -> Call:
-        denial = check_organization(walk.evidence, walk.identity, call, "")
-        if denial and denial.severity == "error":
+        finding = _check_simulator(walk.evidence, walk.identity, call)
+        if finding and finding.severity == "error":
             return replace(call, decision=call.decision._replace(outcome="explicit-deny"))
-        in_doubt = (denial and call.decision.allowed) or check_agreement(walk.evidence, walk.identity, call, "")
+        in_doubt = finding and (call.decision.allowed or finding.rule is _DISAGREES)
         return replace(call, decision=call.decision._replace(outcome="unknown")) if in_doubt else call
 
     return replace(walk, calls=tuple(map(heard, walk.calls)))
@@ -346,34 +326,26 @@ def _request(walk: CredentialPath) -> None:
             evidence.request(need._replace(request=request.decode()))
 
 
-def check_organization(evidence: Evidence, identity: ContainerContext | None, call: Call, doing: str) -> Finding | None:
-    """Report the simulator's word that an SCP denies the call."""
-    answer = _answer(evidence, _question(identity, call))
-    # Behind a Deny of the principal's own, its word on the organization can't be told apart.
-    if answer is None or not answer.organization_denies or any(trace.denies() for trace in _simulated(call)):
+def _check_simulator(evidence: Evidence, identity: ContainerContext | None, call: Call) -> Finding | None:
+    """Report the simulator's word that an SCP denies the call, or that idkit misjudges the caller's own policies."""
+    if (answer := _answer(evidence, _question(identity, call))) is None:
         return None
+    traces = [trace for trace in call.decision.layers if trace.layer in _SIMULATED_LAYERS]
+    if answer.organization_denies:  # behind a Deny of the caller's own, that can't be told apart
+        return None if any(trace.denies() for trace in traces) else _denied_by_scp(answer, call)
+    if answer.decision == "implicitDeny" and account_of(answer.resource) not in ("", "aws", call.caller.account):
+        return None  # it lacks the other account's Allow, which it is never given
+    own = all_of(each for trace in traces for each in (trace.allows(), negate(trace.denies())))
+    if own is None or own == (answer.decision == "allowed") or evidence.snapshot.origin.simulated:
+        return None
+    return report("simulator-disagrees", answer.who, answer.role, doing=_doing(call), answer=answer, allowed=own)
+
+
+def _denied_by_scp(answer: Simulation, call: Call) -> Finding:
     is_explicit, context = answer.decision == "explicitDeny", call.decision.request.context
     keys = (*answer.missing, *(simulator_facts().often_demanded if is_explicit else ()))
     unknown = [key for key in dict.fromkeys(keys) if context.get(key) in (Missing.UNKNOWN, Missing.HIDDEN)]
     on_all = is_explicit and answer.may_deny_everything
-    facts = {"doing": doing, "keys": unknown, "on_all": on_all, "doubt": bool(unknown or on_all), "answer": answer}
+    facts = {"doing": _doing(call), "keys": unknown, "on_all": on_all, "doubt": unknown or on_all, "answer": answer}
     severity: Severity | None = "unknown" if facts["doubt"] else None
     return report("scp-by-simulator", answer.who, answer.role, (), facts, severity=severity)
-
-
-def check_agreement(evidence: Evidence, identity: ContainerContext | None, call: Call, doing: str) -> Finding | None:
-    """Report that AWS and idkit judge the principal's own policies differently."""
-    answer = _answer(evidence, _question(identity, call))
-    if answer is None or answer.organization_denies or evidence.snapshot.origin.simulated:
-        return None
-    if answer.decision == "implicitDeny" and account_of(answer.resource) not in ("", "aws", call.caller.account):
-        return None  # it lacks the other account's Allow, which it is never given
-    own: Tri = all_of(each for trace in _simulated(call) for each in (trace.allows(), negate(trace.denies())))
-    if own is None or own == (answer.decision == "allowed"):
-        return None
-    verdicts = {"own": "allowed" if own else "denied", "theirs": "denied" if own else "allowed"}
-    return report("simulator-disagrees", answer.who, answer.role, (), verdicts, doing=doing, answer=answer)
-
-
-def _simulated(call: Call) -> list[LayerTrace]:
-    return [trace for trace in call.decision.layers if trace.layer in SIMULATED_LAYERS]

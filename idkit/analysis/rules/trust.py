@@ -13,18 +13,17 @@ from idkit.analysis.identity.index import token_senders
 from idkit.analysis.identity.reach import audiences_of, roles_by_subject
 from idkit.analysis.identity.requests import is_handler
 from idkit.analysis.identity.walk import ASSUME, EXTERNAL_ID, Hop, provider_arn, subject_of, web_identity_hop
-from idkit.analysis.rules import phrase, report
+from idkit.analysis.rules import Row, phrase, report
 from idkit.analysis.rules.permissions import (
     FindingSubject,
     closest,
-    condition_rows,
+    condition_row,
     condition_words,
     instead_of_the_node,
     is_node,
     near_miss_words,
     sent,
 )
-from idkit.analysis.rules.roles import same_cluster
 from idkit.iam.arn import parse_arn, principal_key
 from idkit.iam.conditions import ConditionTrace
 from idkit.iam.context import Context, Missing
@@ -39,20 +38,26 @@ from idkit.model.finding import RULES, Finding
 from idkit.model.record import Document
 from idkit.model.snapshot import ReadKey
 
+PRINCIPAL_MISMATCH = RULES["trust-principal-mismatch"]
 DELETED = re.compile(r"A(ROA|IDA)[A-Z0-9]{12,}")
 _PLAIN = ("StringEquals", "StringLike")
 _POD_IDENTITY_KEYS = ("aws:requesttag/", "aws:sourcearn", "aws:principaltag/")
 
 
-def service_account_exists(evidence: Evidence, subject: str) -> bool | None:
-    """Whether the service account that a `sub` value names exists. What isn't of that form never does."""
+def same_cluster(text: str, issuer: str) -> bool:
+    """Tell whether the text ends in the issuer's id. An issuer has a standard and a dual-stack host name."""
+    return "/id/" in issuer and text.endswith(issuer[issuer.index("/id/") :])
+
+
+def _names_nobody(evidence: Evidence, subject: str) -> bool:
+    """Tell whether a `sub` value is known to name no service account that exists."""
     parts = subject.split(":")
-    if len(parts) != 4 or parts[:2] != ["system", "serviceaccount"] or parts[3] != parts[3].strip().lower():
+    if "*" in subject:
         return False
-    if f"{parts[2]}/{parts[3]}" in evidence.snapshot.service_accounts:
+    if len(parts) != 4 or parts[:2] != ["system", "serviceaccount"] or parts[3] != parts[3].strip().lower():
         return True
-    is_listed = evidence.was_read(ReadKey("serviceaccounts", parts[2])) and parts[2] not in _left_out(evidence)
-    return False if is_listed else None
+    is_absent = f"{parts[2]}/{parts[3]}" not in evidence.snapshot.service_accounts
+    return is_absent and evidence.was_read(ReadKey("serviceaccounts", parts[2])) and parts[2] not in _left_out(evidence)
 
 
 @cached
@@ -64,7 +69,7 @@ def _left_out(evidence: Evidence) -> set[str]:
 def _is_old_name(evidence: Evidence, hop: Hop, subject: str) -> bool:
     """Tell whether the caller may take this subject's place. Another namespace's may be deployed at any time."""
     foreign = subject.count(":") == 3 and subject.split(":")[2] != hop.service_account[0]
-    return not foreign and "*" not in subject and service_account_exists(evidence, subject) is False
+    return not foreign and _names_nobody(evidence, subject)
 
 
 def _meant_for_others(evidence: Evidence, hop: Hop, role: Principal) -> list[str]:
@@ -164,10 +169,6 @@ def _keeping_limits(
     return add_trust(role, main | ({"Condition": condition} if condition else {}), *others)
 
 
-PRINCIPAL_MISMATCH = RULES["trust-principal-mismatch"]
-CONDITION_MISMATCH = RULES["trust-condition-mismatch"]
-
-
 def check_trust(
     about: FindingSubject, hop: Hop, role: Principal, decision: Decision, obstacle: Obstacle, doing: str
 ) -> Finding:
@@ -178,13 +179,14 @@ def check_trust(
     change: Change | None
     if acting := [statement for statement in named if statement.action]:
         near = closest(acting)
+        mismatches = [_mismatch(about.evidence, hop, test, action) for test in near.failing]
         facts = {
-            "why": " ".join(_condition_words(about, hop, test, action) for test in near.failing),
+            "why": " ".join(words for words, _ in mismatches),
             "withheld": any(test.withheld for test in near.failing),
             "on_external_id": any(test.key.lower() == EXTERNAL_ID.lower() for test in near.failing),
             "certain": obstacle.certain,
         }
-        rows = [_claim_row(about, hop, row) for row in condition_rows(near)]
+        rows = [row for _, row in mismatches]
         finding = report("trust-condition-mismatch", about, "", (), facts, rows=rows, start=start, hop=hop, near=near)
         finding = finding if obstacle.certain else replace(finding, severity="unknown")
         change = with_conditions_met(about.evidence, hop, role, near) if obstacle.certain else None
@@ -255,43 +257,31 @@ def _near_principal(hop: Hop, trusted: list[str]) -> str:
     return "IRSA" if hop.kind == "pod-identity" and any(providers) else ""
 
 
-def _wrong_issuer(about: FindingSubject, hop: Hop, key: str) -> bool:
-    claim = hop.kind == "web-identity" and key.lower().endswith((":sub", ":aud"))
-    return claim and key[:-4].lower() != about.evidence.issuer.lower()
-
-
-def _claim_row(about: FindingSubject, hop: Hop, row: tuple[str, str, str]) -> tuple[str, str, str]:
-    """What the policy would have to say, beside what it says."""
-    key = row[0].partition(" ")[2]
-    if _wrong_issuer(about, hop, key):
-        return "Condition key", about.evidence.issuer + key[-4:], key
-    return row
-
-
-def _condition_words(about: FindingSubject, hop: Hop, test: ConditionTrace, action: str) -> str:
-    """Return why one condition of a trust policy fails."""
-    evidence, written, claim = about.evidence, test.key[:-4], test.key[-3:]
-    if _wrong_issuer(about, hop, test.key):
-        faults = {"is_url": "://" in written, "is_arn": written.startswith("arn:"), "has_id": "/id/" in written}
-        faults |= {"is_this_cluster": same_cluster(written, evidence.issuer)}
-        return phrase("issuer-in-key", key=test.key, wanted=f"{evidence.issuer}:{claim}", **faults)
-    if hop.kind == "web-identity" and test.key.endswith((":sub", ":aud")):
-        gone = [v for v in test.expected if "*" not in v and service_account_exists(evidence, v) is False]
-        all_gone, near_miss = claim == "sub" and len(gone) == len(test.expected), near_miss_words(test)
-        return phrase("claim-differs", test=test, claim=claim, sent=sent(test), near_miss=near_miss, all_gone=all_gone)
-    untagged = hop.kind == "pod-identity" and not hop.session.tags and test.key.lower().startswith("aws:requesttag/")
-    return condition_words(test, action) + (" The association has session tags turned off." if untagged else "")
+def _mismatch(evidence: Evidence, hop: Hop, test: ConditionTrace, action: str) -> tuple[str, Row]:
+    """Return why one condition of a trust policy fails, in words and as evidence."""
+    issuer, _, claim = test.key.rpartition(":")
+    if hop.kind != "web-identity" or claim.lower() not in ("sub", "aud"):
+        untagged = hop.kind == "pod-identity" and not hop.session.tags and "aws:requesttag/" in test.key.lower()
+        words = condition_words(test, action) + (" The association has session tags turned off." if untagged else "")
+    elif issuer.lower() == evidence.issuer.lower():
+        all_gone = claim == "sub" and all(_names_nobody(evidence, value) for value in test.expected)
+        facts = {"claim": claim, "sent": sent(test), "near_miss": near_miss_words(test), "all_gone": all_gone}
+        words = phrase("claim-differs", test=test, **facts)
+    else:
+        wanted, is_this_cluster = f"{evidence.issuer}:{claim}", same_cluster(issuer, evidence.issuer)
+        faults = {"is_url": "://" in issuer, "is_arn": issuer.startswith("arn:"), "has_id": "/id/" in issuer}
+        words = phrase("issuer-in-key", key=test.key, wanted=wanted, is_this_cluster=is_this_cluster, **faults)
+        return words, ("Condition key", wanted, test.key)
+    return words, condition_row(test)
 
 
 def check_breadth(about: FindingSubject, hop: Hop, role: Principal) -> Iterator[Finding]:
     """Report a trust policy that lets in anyone or the whole cluster, for a hop that works."""
     evidence, trace = about.evidence, next(iter(hop.decisions.values())).layer("resource")
-    if trace is None:
-        return
-    provider = ("Federated", provider_arn(evidence, role.arn))
-    if statement := _open_to_anyone(role):
-        yield report("trust-open-to-anyone", about, role.arn, number=statement.number)
-    elif any(s.allows and provider in principals(s.statement) and not names_subject(s) for s in trace.statements):
+    provider, statements = ("Federated", provider_arn(evidence, role.arn)), trace.statements if trace else ()
+    if finding := _check_anyone(about.subject, role):
+        yield finding
+    elif any(s.allows and provider in principals(s.statement) and not names_subject(s) for s in statements):
         unseen = any(hop.service_account) and hop.service_account not in token_senders(evidence, role.arn)
         also = (hop.service_account,) if unseen else ()
         if finding := _check_whole_cluster(evidence, role.arn, hop.audience or STS_AUDIENCE, *also):
@@ -319,14 +309,14 @@ def check_open_roles(evidence: Evidence) -> list[Finding]:
     """Report each role that was read and that anyone or the whole cluster can assume, in use or not."""
     found: list[Finding | None] = []
     for role in evidence.snapshot.principals.values():
-        if statement := _open_to_anyone(role):
-            found.append(report("trust-open-to-anyone", role.arn, role.arn, number=statement.number))
+        if finding := _check_anyone(role.arn, role):
+            found.append(finding)
         elif role.arn in roles_by_subject(evidence).get((), ()):
             found += (_check_whole_cluster(evidence, role.arn, each) for each in audiences_of(evidence, role.arn))
     return list(filter(None, found))
 
 
-def _open_to_anyone(role: Principal) -> StatementTrace | None:
+def _check_anyone(subject: str, role: Principal) -> Finding | None:
     if "*" not in named_in(role.trust):
         return None
     stranger = Requester("AWS", "arn:aws:iam::000000000000:user/anyone")
@@ -334,4 +324,5 @@ def _open_to_anyone(role: Principal) -> StatementTrace | None:
     traces = check_policy(Policy("its trust policy", role.trust), request, named=True, trust=True)
     if any(statement.denies and statement.applies is not False for statement in traces):
         return None
-    return next((statement for statement in traces if statement.allows and statement.applies), None)
+    numbers = [statement.number for statement in traces if statement.allows and statement.applies]
+    return report("trust-open-to-anyone", subject, role.arn, number=numbers[0]) if numbers else None

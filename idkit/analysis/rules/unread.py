@@ -31,10 +31,6 @@ def layer_of(need: ReadKey) -> str:
     return next((layer for layer, kinds in _LAYERS.items() if need.what in kinds), need.what)
 
 
-def title_of(need: ReadKey) -> str:
-    return "the nodes' instances" if need == SOME_INSTANCE else reading(need).title
-
-
 def why_unread(evidence: Evidence, need: ReadKey) -> str:
     read = evidence.snapshot.outcome(need)
     if read and read.detail:
@@ -66,7 +62,7 @@ def unread(
     lacking = tuple(dict.fromkeys(needs))
     if not lacking:
         return EVIDENCE_MISSING(subject, f"Can't tell {doubt}.", role=role)
-    titles = ", ".join(title_of(need) for need in lacking[:3])
+    titles = ", ".join("the nodes' instances" if need == SOME_INSTANCE else reading(need).title for need in lacking[:3])
     advice = why_and_how(evidence, lacking)
     account = account_of(lacking[0].scope)
     if lacking[0].what in _IAM and account not in ("", "aws", evidence.account):

@@ -13,27 +13,23 @@ from idkit.analysis.identity.who import is_node_agent, wants_aws
 from idkit.analysis.identity.workloads import Workload
 from idkit.analysis.rules import report
 from idkit.analysis.rules.add_ons import NOT_ALLOWED, check_add_ons, check_image, check_resources, is_sdk_unknown
-from idkit.analysis.rules.drift import (
-    check_cache,
-    check_drift,
-    check_lost_role,
-    check_service_account,
-    held_back,
-    own_source,
-)
-from idkit.analysis.rules.hops import check_route, check_walk
+from idkit.analysis.rules.hops import check_empty_role, check_route, check_walk
 from idkit.analysis.rules.injection import (
     FALLBACK,
     NO_CREDENTIALS,
+    check_cache,
+    check_drift,
     check_fallback,
     check_injection,
     check_kube2iam,
+    check_lost_role,
+    check_service_account,
     check_skip,
+    held_back,
+    own_source,
 )
-from idkit.analysis.rules.network import check_exchange
+from idkit.analysis.rules.network import check_agent, check_exchange, unsupported
 from idkit.analysis.rules.permissions import FindingSubject
-from idkit.analysis.rules.pod_identity import check_agent, unsupported
-from idkit.analysis.rules.roles import check_empty_role
 from idkit.analysis.rules.unread import unread
 from idkit.model.addons import CATALOG
 from idkit.model.finding import Finding

@@ -3,19 +3,12 @@
 # An entry has a `message`, and may have `advice` and rows of `evidence`: what, expected, actual. Its rule is `rule`, or
 # else the entry's name, unless the code names one. An entry that is only a message is a phrase for other entries.
 # model/wording.py says how a text is written. `{subject}`, `{role}` and `{about}` are always there.
-# A row whose first text is empty is left out.
+# A row is left out if its first text is empty, or if the other two are equal.
 
 how-to-read:
   message: ["Reading it takes {permissions}.", {commands: "For dumps, add the output of {commands:listed:2}."}]
 
 # Getting credentials
-
-outcome:
-  message:
-    credentials.source=node-role:
-      credentials.role: "{who} calls AWS as the node's role, `{credentials.role}`."
-      else: "{who} calls AWS as the node's role."
-    credentials.source=none: "{who} has no credentials."
 
 webhook-skipped:
   message:
@@ -23,7 +16,11 @@ webhook-skipped:
     - label: its pods have the label `eks.amazonaws.com/skip-pod-identity-webhook`, and any value skips the webhook,
         `false` too.
       else: the webhook's selectors leave out its labels, or those of its namespace.
-    - "{outcome}"
+    - &outcome
+      about.credentials.source=node-role:
+        about.credentials.role: Calls to AWS are made as the node's role, `{about.credentials.role}`.
+        else: Calls to AWS are made as the node's role.
+      about.credentials.source=none: Calls to AWS find no credentials.
   evidence: [[{label: eks.amazonaws.com/skip-pod-identity-webhook}, no such label, "{label}"]]
   advice:
     label: Remove the label from the pod template, unless the pods are meant to go without the role.
@@ -51,7 +48,7 @@ env-half-set:
     - same_mode: so the webhook adds neither of the pair, and `{lacking}` has no value.
       about.assignment.mode: without `{lacking}`, which stops the SDK before it comes to the service account's role.
       else: without `{lacking}`, and alone it assumes nothing.
-    - "{outcome}"
+    - *outcome
   advice:
     same_mode: Remove `{written[0]}` from the template and let the webhook set both.
     about.assignment.mode: Remove `{written[0]}` from the template.
@@ -83,7 +80,8 @@ static-keys-win:
 node-role-fallback:
   message:
     - &container ["Container `{about.container.name}` of `{subject}`", {reason: "{reason}, and"}]
-    - has no role of its own. {outcome}
+    - has no role of its own.
+    - *outcome
   evidence: [[Identity, a role of its own, {about.credentials.role: "{about.credentials.role}", else: the node's role}]]
   advice:
     - Every pod on the node shares that role.
@@ -110,7 +108,7 @@ kube2iam-refuses:
 kube2iam-bypassed:
   message:
     - "The annotation `{key}` on `{subject}` does nothing: with `hostNetwork` its calls never reach kube2iam."
-    - "{outcome}"
+    - *outcome
   evidence: [[hostNetwork, "false", "true"]]
   advice: &by-irsa Give the role to the pod's service account by IRSA, and drop the annotation.
 
@@ -118,7 +116,7 @@ kube2iam-absent:
   message:
     - "The annotation `{key}` on `{subject}` does nothing: kube2iam doesn't run"
     - {proxy: on its node., else: in this cluster.}
-    - "{outcome}"
+    - *outcome
   evidence: [[DaemonSet, kube2iam, none]]
   advice: *by-irsa
 
@@ -153,22 +151,28 @@ gets-its-role:
 
 pod-not-injected:
   message:
-    - &started ["{pods} started without", {several: their, else: its}]
+    - &pods [{several: Pods, else: Pod}, "{pods:listed:2} of `{subject}`"]
+    - &started [started without, {several: their, else: its}]
     - proven: role, and a new pod would get it.
       else: role. A new pod gets it if the webhook works, which no other pod shows.
     - late: The association was made at {about.assignment.association.created}, after the pod started at {started}.
       missed: The association is older than the pod, so the webhook missed it.
       about.assignment.association: Either the association came after the pod, or the webhook missed it.
       else: Either the annotation came after the pod, or the webhook missed it.
-    - "{outcome}"
+    - *outcome
+  evidence:
+    - &new-source [Source, "{then.credentials.source}", "{about.credentials.source}"]
+    - &new-role [Role, "{then.credentials.role:or none}", "{about.credentials.role:or none}"]
   advice: Recreate the pod. The webhook acts only when a pod is created; restarting a container isn't enough.
 
 webhook-failed:
   message:
+    - *pods
     - *started
     - role, because the pod identity webhook failed. The association is older than the pod, and
     - {ever: no pod has been given a role since., else: no pod of the cluster has been given a role.}
-    - "{outcome}"
+    - *outcome
+  evidence: [*new-source, *new-role]
   advice: A new pod may fare the same. To find out, create one with this service account and `--dry-run=server -o yaml`,
     and look for AWS_CONTAINER_CREDENTIALS_FULL_URI. If it is there, recreate the pod. If not, compare the
     MutatingWebhookConfiguration `pod-identity-webhook` with a like cluster's, and search the API server's log for
@@ -176,12 +180,24 @@ webhook-failed:
 
 pod-stale-identity:
   message:
-    - "{has} {old}."
-    - state=orphaned: The association is gone.
-      state=working: That still works.
-      state=broken: That doesn't work.
+    - *pods
+    - {several: have, else: has}
+    - tokenless: {about.credentials.injected: "{old}, with no token.", else: only half of the variables for a role.}
+      alike: {about.credentials.token: "a token for the audience `{about.credentials.token.audience}`."}
+      else: "{old}."
+    - orphaned: The association is gone.
+      works: That still works.
+      works=False: That doesn't work.
       else: Whether that still works isn't known.
-    - A new pod would have {new}.
+    - A new pod would have
+    - alike: {then.credentials.token: "a token for the audience `{then.credentials.token.audience}`.", else: no token.}
+      else: "{new}."
+  evidence:
+    - *new-source
+    - *new-role
+    - - {alike: Audience}
+      - {then.credentials.token: "{then.credentials.token.audience}", else: none}
+      - {about.credentials.token: "{about.credentials.token.audience}", else: none}
   advice:
     remedy=restore: Restore the association, unless its removal was meant. `{role}` seems to be its role.
     remedy=keep: A restart would leave it without a role of its own. Restore the annotation or association, unless that
@@ -191,8 +207,10 @@ pod-stale-identity:
     else: Recreate the pod when it suits you; the next eviction does it anyway.
 
 association-recently-changed:
-  message: "{pods} may still hold a former role. The association was changed at
-    {about.credentials.association.modified}, and the agent keeps a running pod's credentials for up to six hours."
+  message:
+    - *pods
+    - may still hold a former role. The association was changed at {about.credentials.association.modified}, and the
+      agent keeps a running pod's credentials for up to six hours.
   evidence: [[Pod started, "after {about.credentials.association.modified}", "{started}"]]
   advice: If that changed the role or the session policy, recreate the pods, or wait.
 
@@ -312,7 +330,7 @@ set-to:
 
 role-arn-malformed:
   message:
-    - "{about.actor:capital} can't assume its role. `{trimmed}` is not a role's ARN, and STS will call it invalid."
+    - "{about.actor:capital} can't assume its role. {role:code} is not a role's ARN, and STS will call it invalid."
     - padded: It has a space or a line break around it.
   evidence:
     - [Role ARN, {meant: "{meant.arn}", else: "arn:{about.evidence.partition}:iam::ACCOUNT:role/NAME"}, "{role}"]
@@ -438,9 +456,10 @@ controller-too-old:
 
 trust-condition-mismatch:
   message:
-    - "{start} Statement {near.number} of its trust policy comes nearest."
+    - "{start}"
     - why: "{why}"
-      else: It names one session, and this one's name isn't known, or one of the two was withheld.
+      else: Its trust policy names one session, and this one's name isn't known, or one of the two was withheld.
+    - That is in statement {near.number} of its trust policy, which comes nearest.
   advice:
     withheld: *ask-the-author
     on_external_id:
@@ -576,9 +595,7 @@ explicit-deny:
         else: *deny
 
 permission-condition:
-  message:
-    - "{start} {statement.title:capital} allows it on a condition: {why}"
-    - on_tags: "The resource's tags: {tags:or none}."
+  message: "{start} {statement.title:capital} allows it on a condition: {why}"
   advice: "{advice}"
 
 scp-by-simulator:
@@ -595,11 +612,11 @@ scp-by-simulator:
       administrators, or give a profile for the management account with `--account ID=PROFILE`.
 
 simulator-disagrees:
-  message: "Can't tell whether `{subject:name}` may {doing}: by the caller's own policies idkit finds it {own}, and
-    IAM's policy simulator finds it {theirs}."
-  evidence:
-    - [idkit's verdict, "{theirs}", "{own}"]
-    - [The simulator's verdict, "{own}", "{answer.decision}"]
+  message:
+    - "Can't tell whether `{subject:name}` may {doing}: by the caller's own policies idkit finds it"
+    - allowed: allowed, and IAM's policy simulator finds it denied.
+      else: denied, and IAM's policy simulator finds it allowed.
+  evidence: [[The simulator's verdict, {allowed: allowed, else: denied}, "{answer.decision}"]]
   advice: Read again, in case a policy has just changed. If they still differ, the real call decides; please report it
     as a fault of idkit's, with a masked snapshot.
 
@@ -613,7 +630,7 @@ layer-blocks:
   advice: *owner
 
 permission-missing:
-  message: ["{start} No policy of `{caller.name}` allows `{action}` there.", "{nearest}", "{hint}"]
+  message: ["{start} No policy of `{caller.name}` allows `{request.action}` there.", "{nearest}", "{hint}"]
   advice: "{advice}"
 
 not-for-the-node:
@@ -622,11 +639,34 @@ not-for-the-node:
       pod a role of its own, with whatever else it now gets from the node's.
     - trusting: Its service account is already trusted by {trusting:listed}.
 
+calling:
+  message:
+    - call `{call.action.name}`
+    - {"call.action.resource=*": "", call.action.resource: "on `{call.action.resource}`"}
+    - as `{call.caller.name}`
+
+allowed-elsewhere:
+  message:
+    - The nearest is {statement.title}, which allows it on `{pattern}`.
+    - slip=takes no resource: This action takes no resource, and needs `*`.
+      slip=variables: Its variables are filled in from the caller's session.
+      slip=no ARN: That is no ARN.
+      slip=case: They differ only in case.
+      slip=objects: The objects inside need the suffix `/*`.
+      slip=bucket: That covers the objects, and this action is on the bucket itself.
+      slip=secret: A secret's ARN ends in six random characters, so it needs the suffix `-??????`.
+      slip=suffix: It needs the suffix `:*`.
+      slip=limited: ""
+      slip: That is another {slip}.
+
 allow:
   message:
-    - Allow `{actions}` on `{on}` in a policy of `{caller.name}`.
+    - Allow {actions:listed}
+    - "on": on `{on}` in a policy of `{caller.name}`.
+      else: on the resource that the call names.
     - one_object: That is this one object; if the application uses others, end the resource in their prefix and `*`.
-    - limitable: "That is every resource, and the action can be limited: name the real one for a narrower Allow."
+      "on=*":
+        limitable: "That is every resource, and the action can be limited: name the real one for a narrower Allow."
 
 condition-fails:
   message:
@@ -648,13 +688,6 @@ near-miss:
     as_wildcard: Under `{test.operator}` a `*` is an ordinary character; only `StringLike` reads it as a wildcard.
     loosely: They differ only in case or spaces.
 
-resource-tags:
-  message:
-    is_sent:
-      - The Allow hangs on a resource tag, so an untagged or vanished resource is denied.
-      - {resource: "", else: The request may name something that no longer exists.}
-    else: "No tag on the resource can meet it: the action needs a statement without that key."
-
 call-in-doubt:
   message:
     unread: whether {about.actor} may {doing}
@@ -662,11 +695,16 @@ call-in-doubt:
 
 meet-the-condition:
   message:
-    - "{tags}"
+    - on_tags:
+        is_sent:
+          - The Allow hangs on a resource tag, so an untagged or vanished resource is denied.
+          - {request.resource: "", else: The request may name something that no longer exists.}
+          - {tags=None: "", else: "The resource's tags: {tags:or none}."}
+        else: "No tag on the resource can meet it: the action needs a statement without that key."
     - withheld: *ask-the-author
       decided: Either make the request meet the condition, or ask the policy's owner to change it.
       on_owner: The ARN doesn't say whose the resource is. Name its account with `--resource-account`.
-      else: Find the value that the call really sends, and ask again with `{options}`.
+      else: Find the value that the call really sends, and ask again with {options:listed:9}.
 
 resource-kind-mismatch:
   message: Can't tell whether {about.actor} may {doing}. {doubt}
@@ -719,9 +757,18 @@ pod-security-group-blocks-agent:
 
 setting-unknown:
   rule: evidence-missing
-  message: "{doubt} The verdict on {actions:listed} depends on {names:listed}."
+  message: "Can't tell {doubt}. The verdict on {actions:listed} depends on {names:listed}."
   advice: "That value isn't known: it is unset, lies in a Secret or an unread ConfigMap, or wasn't kept when the
     snapshot was saved. Look it up, and ask `can` about the real resource."
+
+needs-denied:
+  message:
+    - "{start}"
+    - {needed=that: "", else: "It needs {needed}."}
+    - doubtful: "Also denied, and in doubt: {doubtful}."
+    - "{reasons}"
+    - waiting: "Waiting on that: {waiting:listed}."
+  advice: "{advice}"
 
 allow-needs:
   message:

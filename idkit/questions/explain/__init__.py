@@ -8,7 +8,6 @@ from idkit.analysis.identity.walk import CredentialPath
 from idkit.analysis.identity.who import Selection, resolve, who_again
 from idkit.analysis.identity.workloads import hours_between
 from idkit.analysis.rules import report
-from idkit.analysis.rules.trust import CONDITION_MISMATCH
 from idkit.analysis.rules.unread import why_and_how
 from idkit.exceptions import IdkitError
 from idkit.iam.arn import name_of
@@ -164,9 +163,6 @@ def _sum_up(answer: Explanation, who: Selection | None) -> None:
         answer.if_not = f"{first_sentence(first.message)} The likeliest cause: {first_sentence(lead.message)}"
     elif first and first.severity == "error":
         effect = first_sentence(first.message)
-        rest = first.message.removeprefix(effect).strip()
-        if first.rule is CONDITION_MISMATCH:  # it names the statement before it says what is wrong there
-            rest = rest.removeprefix(first_sentence(rest)).strip() or rest
-        cause = first_sentence(rest)
+        cause = first_sentence(first.message.removeprefix(effect).strip())
         plain = cause[:1].lower() + cause[1:] if cause[1:2].islower() or cause[1:2] == " " else cause
         answer.if_not = f"{effect.removesuffix('.')}: {plain}" if first.rule.link in _EFFECT_FIRST and cause else ""

@@ -14,12 +14,20 @@ from idkit.analysis.identity.walk import AssumeRole, CredentialPath, from_identi
 from idkit.analysis.identity.who import calling_identity, wants_aws
 from idkit.analysis.identity.workloads import hours_between, logs_of
 from idkit.analysis.rules import phrase, report
-from idkit.analysis.rules.drift import ANNOTATION_MISSING, CACHED, HOURS_CACHED, MISMATCH, STALE, accounts_with_roles
-from idkit.analysis.rules.hops import check_walk
-from idkit.analysis.rules.injection import FALLBACK, KEYS_WIN, NO_CREDENTIALS
-from idkit.analysis.rules.network import NO_ROUTE
-from idkit.analysis.rules.pod_identity import NO_ASSOCIATION, NO_EKS_AUTH
-from idkit.analysis.rules.roles import AUDIENCE_MISSING, PROVIDER_MISSING
+from idkit.analysis.rules.hops import AUDIENCE_MISSING, PROVIDER_MISSING, check_walk
+from idkit.analysis.rules.injection import (
+    ANNOTATION_MISSING,
+    CACHED,
+    FALLBACK,
+    HOURS_CACHED,
+    KEYS_WIN,
+    MISMATCH,
+    NO_ASSOCIATION,
+    NO_CREDENTIALS,
+    STALE,
+    accounts_with_roles,
+)
+from idkit.analysis.rules.network import NO_EKS_AUTH, NO_ROUTE
 from idkit.iam.arn import name_of, principal_key
 from idkit.model.failures import Failure
 from idkit.model.finding import RULES, Finding, Link

@@ -15,11 +15,10 @@ from idkit.analysis.needs import needs_of
 from idkit.analysis.resources import ResourceUse, is_resource, named_by, verdict_on
 from idkit.analysis.rules import report
 from idkit.analysis.rules.add_ons import not_allowed
-from idkit.analysis.rules.hops import check_route, check_walk
+from idkit.analysis.rules.hops import MALFORMED, check_route, check_walk
 from idkit.analysis.rules.needs_of_nodes import check_pulls_by
 from idkit.analysis.rules.network import NO_ROUTE, check_pull_ways, check_way
 from idkit.analysis.rules.permissions import PERMISSION_MISSING, FindingSubject, check_call, with_simulator
-from idkit.analysis.rules.roles import MALFORMED
 from idkit.analysis.rules.unread import EVIDENCE_MISSING
 from idkit.analysis.rules.workloads import about_container
 from idkit.iam import catalog

@@ -17,8 +17,8 @@ from idkit.analysis.identity.who import calling_identity, wants_aws
 from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload, workloads_in, workloads_named
 from idkit.analysis.resources import OWN_ROLE
 from idkit.analysis.rules import report
-from idkit.analysis.rules.drift import identity_words
 from idkit.analysis.rules.hops import check_walk
+from idkit.analysis.rules.injection import identity_words
 from idkit.analysis.rules.unread import unread
 from idkit.analysis.rules.workloads import about_container
 from idkit.iam.arn import account_of, name_of, principal_key

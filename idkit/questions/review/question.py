@@ -13,9 +13,8 @@ from idkit.analysis.identity.workloads import Workload, all_workloads, find_work
 from idkit.analysis.needs import installed_in
 from idkit.analysis.rules import phrase
 from idkit.analysis.rules.add_ons import NOT_ALLOWED
-from idkit.analysis.rules.drift import STALE
 from idkit.analysis.rules.escalation import check_gain, check_power
-from idkit.analysis.rules.injection import FALLBACK, NO_CREDENTIALS
+from idkit.analysis.rules.injection import FALLBACK, NO_CREDENTIALS, STALE
 from idkit.analysis.rules.unread import EVIDENCE_MISSING
 from idkit.exceptions import IdkitError
 from idkit.model.finding import RULES, Finding, Link, distinct

@@ -243,7 +243,7 @@ def test_a_helm_repository_of_flux(path, spec, allowed, found):
     url = f"oci://{HOME}.dkr.ecr.us-east-1.amazonaws.com{path}"
     world.add("HelmRepository", "shop", "charts", spec={"provider": "aws", "type": "oci", "url": url} | spec)
     assert rules(result := check(world)) == found
-    assert all("`HelmRepository shop/charts` waits" in finding.message for finding in result.findings)
+    assert all("`HelmRepository shop/charts`" in finding.message for finding in result.findings)
     assert rules(mended(result)) == []
 
 

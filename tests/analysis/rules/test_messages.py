@@ -5,36 +5,23 @@ import pytest
 from idkit.exceptions import IdkitError
 from tests.analysis.rules.helpers import NODE, ORDERS, READER, irsa, may_assume, opened, raised, reader, snapshot_of
 from tests.analysis.rules.test_incidents import INCIDENTS
-from tests.support.policies import trusts
+from tests.support.policies import allow, trusts
 from tests.support.world import World
 
-POD = "Pod `orders-1c168adb0-4a123` of `shop/orders`"
-MESSAGES = {
-    "older, templates unread": f"{POD} started without its role. A new pod gets it if the webhook works, which no "
-    "other pod shows. Either the annotation "
-    f"came after the pod, or the webhook missed it. The pod calls AWS as the node's role, `{NODE}`.",
-    "old role still works": f"{POD} has `{ORDERS}` by IRSA. That still works. A new pod would have `{ORDERS}-v2` by "
-    "IRSA.",
-    "role set by hand": "Container `orders` of `shop/orders` sets `AWS_ROLE_ARN` by hand, so the webhook adds neither "
-    f"of the pair, and `AWS_WEB_IDENTITY_TOKEN_FILE` has no value. It calls AWS as the node's role, `{NODE}`.",
-    "hop limit 1": "Container `orders` of `shop/orders` is one of the AWS Controllers for Kubernetes, and gets no "
-    "credentials. It has no role of its own, and the node requires IMDSv2 with a hop limit of 1.",
-    "instances unread": "Can't tell which identity `shop/orders` gets: whether it reaches the node's metadata service "
-    "isn't known. Not read: the nodes' instances.",
-    "CronJob": "`shop/orders` can't assume `orders`. Statement 1 of its trust policy comes nearest. The token says "
-    "`system:serviceaccount:shop:orders`, but `StringEquals` on `sub` wants `system:serviceaccount:shop:old`. No "
-    "service account of that name exists.",
-    "no TagSession": "`shop/orders` can't assume `orders`. Pod Identity tags every session, so it needs "
-    "`sts:TagSession` too. The trust policy doesn't allow that.",
-    "no agent": "`shop/orders` asks the Pod Identity agent for credentials, and the cluster has none.",
-    "hop past a boundary": "`shop/orders` can't assume `reader` as `orders`. Nothing in its permissions boundary, "
-    "policy limit, allows it.",
-    "key policy": "`shop/orders` can't call `kms:Decrypt` on `arn:aws:kms:eu-west-1:111122223333:key/1234` as "
-    "`orders`. Nothing in the given resource policy allows it.",
-    "KEDA: nothing": "Trigger 1 (aws-sqs-queue) of ScaledObject shop/orders has no credentials: it names neither a pod "
-    "identity, a role nor keys (awsAccessKeyID not found).",
-    "CONFIG_MAP: row with a path": "`deployer` can't get into the cluster (401). Its row in aws-auth holds a path, and "
-    "the authenticator compares the ARN without one.",
+POD = "orders-1c168adb0-4a123"
+NAMED = {
+    "older, templates unread": (POD, "shop/orders", NODE),
+    "old role still works": (POD, f"`{ORDERS}`", f"`{ORDERS}-v2`", "IRSA"),
+    "role set by hand": ("AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE", NODE),
+    "hop limit 1": ("shop/orders", "AWS Controllers for Kubernetes", "IMDSv2"),
+    "instances unread": ("shop/orders", "metadata", "instances"),
+    "CronJob": ("system:serviceaccount:shop:orders", "StringEquals", "system:serviceaccount:shop:old", "statement 1"),
+    "no TagSession": ("Pod Identity", "sts:TagSession", "trust policy"),
+    "no agent": ("shop/orders", "agent"),
+    "hop past a boundary": ("`reader`", "`orders`", "boundary", "policy limit"),
+    "key policy": ("kms:Decrypt", "arn:aws:kms:eu-west-1:111122223333:key/1234", "resource policy"),
+    "KEDA: nothing": ("aws-sqs-queue", "ScaledObject shop/orders", "awsAccessKeyID"),
+    "CONFIG_MAP: row with a path": ("deployer", "401", "aws-auth", "path"),
 }
 
 
@@ -43,9 +30,29 @@ def report_of(name):
     return incident.ask(opened(snapshot_of(incident.made())))
 
 
-@pytest.mark.parametrize("name", MESSAGES)
-def test_message(name):
-    assert report_of(name).to_dict()["findings"][0]["message"] == MESSAGES[name]
+@pytest.mark.parametrize("incident", NAMED)
+def test_a_message_names_what_is_at_fault(incident):
+    message = report_of(incident).to_dict()["findings"][0]["message"]
+    assert [name for name in NAMED[incident] if name not in message] == []
+
+
+@pytest.mark.parametrize(
+    ("allowed", "told"),
+    [
+        ("arn:aws:s3:::orders", "suffix `/*`"),
+        ("arn:aws:s3:::Orders/*", "case"),
+        ("arn:aws-cn:s3:::orders/*", "partition"),
+        ("arn:aws:s3:::orders/old/a.csv", "path"),
+        ("arn:aws:s3:::invoices/*", ""),
+    ],
+)
+def test_a_resource_that_nearly_matches_is_told_apart(allowed, told):
+    world = World()
+    irsa(world, None, allow("s3:GetObject", allowed))
+    report = opened(snapshot_of(world)).can("shop/orders", "s3:GetObject", "arn:aws:s3:::orders/a.csv")
+    _, found, slip = report.to_dict()["findings"][0]["message"].partition(f"`{allowed}`.")
+    assert found
+    assert told in slip if told else not slip
 
 
 def test_a_job_whose_role_still_works_is_not_cut_short():

@@ -3,7 +3,7 @@
 import pytest
 
 import idkit
-from idkit.analysis.rules.roles import MALFORMED
+from idkit.analysis.rules.hops import MALFORMED
 from tests.failures import crashed
 from tests.support.manifests import container
 from tests.support.policies import allow
