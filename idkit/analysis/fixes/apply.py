@@ -12,7 +12,6 @@ from idkit.analysis.identity.identities import next_template
 from idkit.analysis.identity.nodes import AGENT, SYSTEM, node_traits
 from idkit.analysis.identity.workloads import Workload, find_workload
 from idkit.iam.arn import account_of, principal_key, principal_kind, without_path
-from idkit.iam.document import statements
 from idkit.model import aws, kube
 from idkit.model import changes as m
 from idkit.model.addons import eks_add_on
@@ -22,7 +21,7 @@ from idkit.model.snapshot import ReadKey, Records, Snapshot
 from idkit.model.wording import Phrases
 
 _AGENT_KEY = f"{SYSTEM}/DaemonSet/{AGENT}"
-_LEAVE_NO_RECORD = (m.Guard, m.Wait, m.Restart, m.Verify)
+_LEAVE_NO_RECORD = (m.Guard, m.RestoreTrust, m.Wait, m.Restart, m.Verify)  # only a script restores a trust
 # Their record stays.
 _OF_A_PART = (m.InlinePolicyEdit, m.Attachment, m.AnnotationEdit, m.AccessPolicyEdit, m.AwsAuthEdit)
 _listing = Phrases("change_reads")
@@ -109,8 +108,6 @@ def edited(change: m.Change, old: Any) -> Any:
         case m.TrustEdit():
             new = aws.Principal(change.role, inline={}, attached=(), boundary=change.boundary, tags=dict(change.tags))
             return replace(old or new, trust=change.after)
-        case m.RestoreTrust() if dropped({"Statement": change.statement}, old.trust):
-            return replace(old, trust=change.whole | {"Statement": [*statements(old.trust), change.statement]})
         case m.InlinePolicyEdit():
             return replace(old, inline=_with(old.inline, change.name, change.after))
         case m.Attachment(policy=policy, present=present):
@@ -153,7 +150,7 @@ def _apply(records: Records, change: m.Change) -> None:
 
 def is_made(change: m.Change, snapshot: Snapshot) -> bool:
     """Whether the evidence shows this change. It shows none whose object is unread, nor a restart."""
-    if isinstance(change, (*_LEAVE_NO_RECORD, m.RestoreTrust)) or lacking_reads(change, snapshot):
+    if isinstance(change, _LEAVE_NO_RECORD) or lacking_reads(change, snapshot):
         return False
     if (held := Records(snapshot).get(*_slot(change))) is None:
         return change.gone
@@ -164,7 +161,7 @@ def is_made(change: m.Change, snapshot: Snapshot) -> bool:
         case m.ProviderEdit():
             return set(held.audiences or ()) == set(change.after or ())
         case m.AssociationEdit():
-            return _settings(held) == _settings(change.after)
+            return change.after is not None and settings_of(held) == settings_of(change.after)
         case m.AccessEntryEdit():
             return not change.gone and held != change.before
         case m.Presence() if not isinstance(change, _OF_A_PART):
@@ -194,8 +191,14 @@ def policy_of(change: m.PolicyEdit, role: aws.Principal) -> Document | None:
     return role.trust if isinstance(change, m.TrustEdit) else (role.inline or {}).get(change.name)
 
 
-def _settings(found: aws.Association | None) -> object:
-    return found and (found.role, found.target_role, found.tags_disabled, found.policy)
+def settings_of(association: aws.Association) -> dict[str, Any]:
+    """Return what a change of an association can set, by the names of the API."""
+    return {
+        "roleArn": association.role,
+        "targetRoleArn": association.target_role or None,
+        "disableSessionTags": association.tags_disabled or None,
+        "policy": association.policy,
+    }
 
 
 def _egress(change: m.AgentEgress) -> kube.NetworkPolicy:

@@ -6,10 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from idkit.analysis.fixes.apply import addon_for, addon_of
+from idkit.analysis.fixes.apply import addon_for, addon_of, settings_of
 from idkit.analysis.identity.network import ranges_of
 from idkit.iam.arn import name_of, parse_arn, partition_of, principal_kind
-from idkit.model import aws
 from idkit.model import changes as m
 from idkit.render.fixes import C, Op
 from idkit.render.fixes.shell import Bash, var
@@ -118,15 +117,6 @@ class EndpointEditOp(AwsOp[m.EndpointEdit]):
         ]
 
 
-def settings_of(association: aws.Association) -> dict[str, Any]:
-    return {
-        "roleArn": association.role,
-        "targetRoleArn": association.target_role or None,
-        "disableSessionTags": association.tags_disabled or None,
-        "policy": association.policy,
-    }
-
-
 class AssociationEditOp(AwsOp[m.AssociationEdit]):
     """One that an EKS add-on owns is changed through that add-on."""
 
@@ -160,13 +150,13 @@ class AssociationEditOp(AwsOp[m.AssociationEdit]):
         settings = {key: value or (cleared[key] if old[key] else None) for key, value in new.items()}
         return self.aws("eks update-pod-identity-association", associationId=known_id, **settings)
 
-    def addon_list(self, *edits: m.Change) -> list[dict[str, Any]] | None:
-        """Return all associations of the add-on after the edits, or None unless all were read."""
+    def addon_list(self) -> list[dict[str, Any]] | None:
+        """Return all associations of the add-on after the whole batch, or None unless all were read."""
         snapshot, addon = self.snapshot, self.addon
         links = snapshot.associations.values()
         held = (each for each in links if addon_of(snapshot, each.namespace, each.service_account) == addon)
-        own = (edit for edit in edits if isinstance(edit, m.AssociationEdit) and addon_for(edit, snapshot) == addon)
-        after = {edit.service_account: edit.after for edit in own}
+        edits = (edit for edit in (*self.batch.changes, self.change) if isinstance(edit, m.AssociationEdit))
+        after = {edit.service_account: edit.after for edit in edits if addon_for(edit, snapshot) == addon}
         listed = [*(each for each in held if each.service_account not in after), *filter(None, after.values())]
         if snapshot.origin.narrowed or any(each.role is None for each in listed):
             return None
@@ -177,7 +167,7 @@ class AssociationEditOp(AwsOp[m.AssociationEdit]):
         if self.lacks_settings:
             return None
         if self.addon:
-            listed, addon = self.addon_list(*self.batch.changes, change), self.snapshot.addons.get(self.addon)
+            listed, addon = self.addon_list(), self.snapshot.addons.get(self.addon)
             role = (addon and addon.role) or None
             update = self.update_addon(self.addon, podIdentityAssociations=listed, serviceAccountRoleArn=role)
             return None if listed is None else [update]

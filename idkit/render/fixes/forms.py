@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from idkit.analysis.evidence import Evidence
+from idkit.analysis.fixes.apply import settings_of
 from idkit.analysis.fixes.effects import serves_associations, users
 from idkit.analysis.fixes.order import merged, removes, subject
 from idkit.analysis.fixes.words import SOURCES, describe, ownership_notes, part_of, thing
@@ -122,7 +123,7 @@ def script(
 
 @cache
 def _script_macros() -> Any:
-    functions = (shell.command, shell.comment, shell.is_key, shell.var, Bash, aws.settings_of, deleted_ids)
+    functions = (shell.command, shell.comment, shell.is_key, shell.var, Bash, settings_of, deleted_ids)
     names = {each.__name__: each for each in (*functions, account_of, name_of, one_line, removes, subject_of)}
     filters = {"indent": shell.indent, "json": json.dumps, "literal": shell.literal}
     filters |= {"what": lambda op: _plain(thing(op.change)), "part": lambda op: _plain(part_of(op.change))}

@@ -106,14 +106,14 @@ def _in_stack(manager: Manager, change: m.Change) -> Form:
 
 
 def _addon(manager: Manager, changes: Sequence[m.Change], evidence: Evidence) -> list[Form]:
-    forms, rest = [], []
+    # Each update replaces the whole list, so it has to hold all these associations.
+    links = [change for change in changes if isinstance(change, m.AssociationEdit)]
+    forms, rest = [Form(advice("addon-list"), plain_commands(links, evidence), "bash")] if links else [], []
     for change in changes:
-        if isinstance(change, m.AssociationEdit):
-            forms.append(Form(advice("addon-list"), plain_commands([change], evidence), "bash"))
-        elif isinstance(change, m.AnnotationEdit) and change.key == ROLE_ANNOTATION and change.after:
+        if isinstance(change, m.AnnotationEdit) and change.key == ROLE_ANNOTATION and change.after:
             update = AwsOp(change, Batch((), evidence)).update_addon(manager.name, serviceAccountRoleArn=change.after)
             forms.append(Form(advice("addon-role"), f"{update}\n", "bash"))
-        else:
+        elif change not in links:
             rest.append(change)
     return forms + _as_patches(rest, evidence, "addon-patch")
 

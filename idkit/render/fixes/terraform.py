@@ -53,11 +53,9 @@ def _resources(change: m.Change, batch: Batch) -> list[_HclResource]:
     found: list[_HclResource] = []
 
     def resource(kind: str, name: str, note: str = "", requires: str = "", *, caller: Callable[[], str]) -> str:
-        first_of_aws = isinstance(op, aws.AwsOp) and not found
-        exists = first_of_aws and isinstance(change, m.Edit) and change.before is not None
-        found.append(
-            _HclResource(kind, name, hcl.formatted(str(caller())), note or (_EXISTS if exists else ""), requires)
-        )
+        exists = isinstance(op, aws.AwsOp) and isinstance(change, m.Edit) and not change.new and not found
+        note = note or (_EXISTS if exists else "")
+        found.append(_HclResource(kind, name, hcl.formatted(str(caller())), note, requires))
         return ""
 
     macro = getattr(_macros(), change.kind, None)
@@ -104,7 +102,7 @@ class _Writer:
         self.by_subject: dict[str, list[str]] = defaultdict(list)
         self.prepared: list[str] = []  # what a restart waits for
         self.addresses: set[str] = set()
-        self.written: list[_HclResource] = []  # of aws-auth, whose rows share one
+        self.written: set[_HclResource] = set()  # the rows of aws-auth share one, as do an add-on's associations
 
     def paragraph(self, change: m.Change) -> str:
         op, notes, blocks = lower(change, self.batch), [describe(change)], []
@@ -114,9 +112,8 @@ class _Writer:
                 notes.append(f"It is in account {op.account}, so it needs a provider for that account.")
                 provider = Expression(f"aws.account_{op.account}")
             notes += [note for resource in found for note in (resource.note, resource.requires) if note]
-            fresh = [resource for resource in found if resource not in self.written]
-            self.written += fresh if isinstance(change, m.AwsAuthEdit) else []
-            blocks = [self._block(change, resource, provider) for resource in fresh]
+            blocks = [self._block(change, resource, provider) for resource in found if resource not in self.written]
+            self.written.update(found)
         elif op.has_account and change.gone and (found := _resources(change.reverse(), self.batch)):
             notes.append("Put this in place of the resource that holds it, with that resource's address.")
             if isinstance(change, m.AssociationEdit | m.AnnotationEdit):

@@ -18,12 +18,13 @@ from idkit.model.record import Chart, Manager, TerraformModule
 from idkit.model.snapshot import Origin, Snapshot
 from idkit.render.fixes.forms import manifests, plain_commands
 from idkit.render.fixes.owner_forms import owners
+from idkit.render.fixes.terraform import terraform
 from idkit.sources.dumps.state import held_in, with_managers
 from idkit.sources.parse import managers
 from idkit.sources.parse.schemas import FieldManager, Metadata
 from tests.lab import require
 from tests.questions.review import plans
-from tests.render.fixes.samples import DESTINATION, EC2, HOSTILE, PODS, ROLE_KEY, every_kind, policy, role
+from tests.render.fixes.samples import DESTINATION, EC2, HOSTILE, PODS, ROLE_KEY, every_kind, policy, role, staged
 from tests.render.fixes.test_guards import trusting
 from tests.worlds import READ, irsa, opened, snapshot_of, world_after
 
@@ -179,6 +180,18 @@ def test_an_add_on_is_given_the_rest_of_its_list():
     (owner,) = owners([associate("kube-system", "ebs-csi-controller-sa", role("ebs"))], Evidence(snapshot))
     assert (owner.manager, owner.where) == ("eks-add-on", name)
     assert all(part in owner.text for part in ("update-addon", role("node"), role("ebs"), f"role-arn {role('old')}"))
+
+
+def test_two_associations_of_one_add_on_dont_replace_each_other():
+    manager, names = Manager("eks-add-on", "adot"), ("metrics", "traces")
+    accounts = {f"otel/{name}": ServiceAccount("otel", name, manager=manager) for name in names}
+    evidence = Evidence(Snapshot(addons={"adot": Addon("adot")}, service_accounts=accounts))
+    changes = [associate("otel", name, role(name)) for name in names]
+    (owner,) = owners(changes, evidence)
+    updates = owner.text.split("aws eks update-addon")[1:]
+    blocks = terraform(staged(*changes), evidence).split('resource "aws_eks_addon"')[1:]
+    assert updates and len(blocks) == 1
+    assert all(role(name) in text for text in (*updates, *blocks) for name in names)
 
 
 @pytest.mark.parametrize("kind", ["cloudformation", "eksctl"])
