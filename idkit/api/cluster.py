@@ -10,8 +10,7 @@ from idkit.api.report import Diff, Fix, Migration, Report, session_after
 from idkit.api.session import Session, access_into
 from idkit.api.tables import frame
 from idkit.exceptions import IdkitError
-from idkit.iam.document import texts
-from idkit.iam.reading import read_policy
+from idkit.iam.document import read_policy, texts
 from idkit.model import store
 from idkit.model.io import AnyPath
 from idkit.model.snapshot import Snapshot

@@ -13,9 +13,8 @@ import msgspec
 from idkit.exceptions import IdkitError
 from idkit.iam.arn import account_of, parse_arn, principal_key, without_path
 from idkit.iam.context import Context, Value
-from idkit.iam.document import texts
+from idkit.iam.document import read_policy, texts
 from idkit.iam.evaluate import Decision, evaluate, reason
-from idkit.iam.reading import read_policy
 from idkit.iam.request import Policies, Policy, Request, Requester
 
 _Document = dict[str, Any] | str

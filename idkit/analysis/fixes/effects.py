@@ -1,7 +1,6 @@
 """What changes do beyond their purpose: who gains, who loses, and what to know before they are run."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -31,7 +30,7 @@ from idkit.iam.document import Statement, principals, size, statements, texts
 from idkit.iam.request import Policy
 from idkit.model import changes as m
 from idkit.model.finding import Finding
-from idkit.model.knowledge import load_data
+from idkit.model.knowledge import lazy_data
 from idkit.model.snapshot import ReadKey
 from idkit.model.text import listed
 
@@ -309,9 +308,7 @@ class _MigrationFacts(Struct):
     resource_policy_services: set[str]
 
 
-@cache
-def facts() -> _MigrationFacts:
-    return load_data("migration", _MigrationFacts)
+facts = lazy_data("migration", _MigrationFacts)
 
 
 @cached

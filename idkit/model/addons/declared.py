@@ -8,8 +8,7 @@ import msgspec
 
 from idkit.exceptions import IdkitError
 from idkit.iam import catalog
-from idkit.iam.document import Statement, conditions, statements, texts
-from idkit.iam.reading import read_policy
+from idkit.iam.document import Statement, conditions, read_policy, statements, texts
 from idkit.model.addons.model import NAME, AddOn, DeclaredCalls, own_resources
 from idkit.model.io import AnyPath, decode, read_file
 from idkit.model.resources import KNOWN

@@ -13,7 +13,7 @@ import msgspec
 
 from idkit.exceptions import Malformed as Malformed
 from idkit.iam.arn import parse_arn
-from idkit.iam.reading import from_text
+from idkit.iam.document import from_text
 from idkit.model.io import MAX_DEPTH, too_deep
 from idkit.model.record import Document
 
