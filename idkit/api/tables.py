@@ -27,9 +27,9 @@ from idkit.model.text import first_sentence
 from idkit.questions.answers.result import Result
 from idkit.questions.check import Check
 from idkit.questions.explain.case import only
-from idkit.questions.explain.failures import attribute_all, distinct_failures, place_of, want_records
+from idkit.questions.explain.failures import distinct_failures, failures_in_scope, place_of
 from idkit.questions.explain.pipeline import explain_error
-from idkit.questions.explain.recorded import report_of, scopes_of
+from idkit.questions.explain.recorded import report_of
 from idkit.questions.survey import Survey, workloads_of_namespace, worst_first
 from idkit.render import tables
 from idkit.render.cards import fault_numbers
@@ -315,10 +315,8 @@ def resources(scope: Scope) -> Iterator[Row]:
 
 
 def failures(scope: Scope) -> Iterator[Row]:
-    evidence, namespace = scope.evidence, scope.namespace
-    want_records(evidence, scopes_of(evidence, namespace))
-    every = attribute_all(evidence)
-    for group in distinct_failures(each for each in every if each.concerns(namespace)):
+    evidence = scope.evidence
+    for group in distinct_failures(failures_in_scope(evidence, scope.namespace)):
         failure, who, callers = group[0]
         standing = report_of(evidence, group).findings
         still = only(standing, "error")

@@ -46,6 +46,16 @@ class LoggedError(Record, frozen=True, kw_only=True):
     excerpt: str = ""
     variant: str = ""
 
+    @property
+    def call(self) -> str:
+        """The action that is printed, or that the printed operation needs, or nothing."""
+        return self.action or self.inferred_action or ""
+
+    @property
+    def iam_caller(self) -> str:
+        """The printed principal, or the one behind a Kubernetes user where the audit log tells it."""
+        return self.details.get("arn") or self.principal or ""
+
     def replace(self, **fields: Any) -> "LoggedError":
         return msgspec.structs.replace(self, **fields)
 

@@ -54,7 +54,7 @@ def in_turns(errors: Iterable[LoggedError]) -> list[LoggedError]:
     turns: Counter[object] = Counter()
 
     def turn(error: LoggedError) -> tuple[int, int]:
-        call = error.kind, error.action or error.inferred_action, error.layer
+        call = error.kind, error.call, error.layer
         folder = call, (error.resource or "").rpartition("/")[0] or error.resource
         turns.update((call, folder))
         return turns[folder], turns[call]

@@ -37,8 +37,7 @@ class Observation:
 
     @property
     def action(self) -> str:
-        """The action that is printed, or that the printed operation needs."""
-        return self.error.action or self.error.inferred_action or ""
+        return self.error.call
 
     @property
     def is_guess(self) -> bool:

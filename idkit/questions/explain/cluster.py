@@ -51,7 +51,7 @@ def cluster_access(seen: Observation, caller: Caller) -> Iterator[Cause]:
 
 def _user(seen: Observation) -> str:
     """Return whom to judge. What the cluster printed comes first, since a named caller may have changed its role."""
-    evidence, user = seen.evidence, seen.error.details.get("arn") or seen.error.principal or ""
+    evidence, user = seen.evidence, seen.error.iam_caller
     if parse_arn(user):
         return complete(evidence, user) or user
     if user.startswith("system:serviceaccount:"):
@@ -69,7 +69,7 @@ def _logged_by_the_cluster(seen: Observation, user: str) -> str:
     evidence.request(ReadKey("refusals", user or EVERYWHERE))
     logged = (failure.error for failure in evidence.snapshot.failures.values() if failure.origin == "control-plane")
     alike = (error for error in logged if error.kind == seen.error.kind and user in ("", error.principal))
-    found = set(filter(parse_arn, (without_path(e.details.get("arn") or e.principal or "") for e in alike)))
+    found = set(filter(parse_arn, (without_path(e.iam_caller) for e in alike)))
     if len(found) == 1 and not user:
         evidence.note_gap("refused-by-authenticator")
     return found.pop() if len(found) == 1 else ""

@@ -9,7 +9,14 @@ from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.identity.identities import current_identities
 from idkit.analysis.identity.index import holders_of
 from idkit.analysis.identity.who import Selection, resolve, who_is
-from idkit.analysis.identity.workloads import Workload, last_failed, subject_of, top_owner, users_of, workloads_named
+from idkit.analysis.identity.workloads import (
+    Workload,
+    is_down,
+    last_failed,
+    subject_of,
+    top_owner,
+    users_of,
+)
 from idkit.analysis.rules import phrase
 from idkit.exceptions import IdkitError
 from idkit.iam.arn import name_of, principal_key
@@ -17,7 +24,7 @@ from idkit.model.addons import repository
 from idkit.model.failures import Failure
 from idkit.model.kube import Pod
 from idkit.model.record import grouped
-from idkit.model.snapshot import ReadKey
+from idkit.model.snapshot import EVERYWHERE, ReadKey
 from idkit.questions.explain.callers import is_an_add_ons, owner_of, role_in
 
 MAX_PODS, MAX_LOGS = 3, 6
@@ -33,7 +40,7 @@ class AttributedFailure(NamedTuple):
     def key(self) -> Hashable:
         """Replicas, repeats and the objects of one bucket fail alike."""
         error = self.failure.error
-        call = error.action or error.inferred_action, error.details.get("pulled"), error.layer, self.is_echo
+        call = error.call, error.details.get("pulled"), error.layer, self.is_echo
         return tuple(caller.key for caller in self.callers), error.kind, principal_key(error.principal or ""), call
 
     @property
@@ -41,19 +48,15 @@ class AttributedFailure(NamedTuple):
         """Whether it most likely adds nothing to another error of the same log."""
         return "echo" in self.failure.error.details
 
-    def concerns(self, namespace: str) -> bool:
-        """Any does, where none is given."""
-        return not namespace or namespace in (self.failure.namespace, *(caller.namespace for caller in self.callers))
 
-
-def attribute(evidence: Evidence, failure: Failure) -> AttributedFailure:
+def _attribute(evidence: Evidence, failure: Failure) -> AttributedFailure:
     who = owner_of(evidence, failure.error, _recorded_by(evidence, failure))
     role = "" if who else role_in(evidence, failure.error)
     return AttributedFailure(failure, who, who.workloads if who else tuple(holders_of(evidence, role)) if role else ())
 
 
 def _recorded_by(evidence: Evidence, failure: Failure) -> Selection | None:
-    """Whose call it is by the place where it was recorded."""
+    """Return whose call it is, by the place where it was recorded."""
     details = failure.error.details
     if failure.origin == "pasted":
         try:
@@ -75,8 +78,8 @@ def pod_of(evidence: Evidence, failure: Failure) -> Pod | None:
     return evidence.snapshot.pods.get(f"{failure.namespace}/{failure.name}") if failure.kind == "Pod" else None
 
 
-def is_over(evidence: Evidence, failure: Failure) -> bool:
-    """By the state of the object that it was recorded on, whatever the policies say."""
+def _is_over(evidence: Evidence, failure: Failure) -> bool:
+    """Tell by the state of the object that it was recorded on, whatever the policies say."""
     if failure.kind != "Pod":
         state = evidence.snapshot.objects.get(f"{failure.namespace}/{failure.kind}/{failure.name}")
         return state is not None and state.settled
@@ -85,11 +88,11 @@ def is_over(evidence: Evidence, failure: Failure) -> bool:
         return True
     if failure.origin == "event":  # a pod's Events are about its start, and outlive it where its name recurs
         return pod.ready or "" < failure.error.time < pod.created
-    return pod.phase == "Failed" and pod not in last_failed(evidence, pod.namespace).get(top_owner(evidence, pod), ())
+    return pod.phase == "Failed" and not is_down(evidence, pod)
 
 
 def pods_of(evidence: Evidence, workloads: Iterable[Workload]) -> list[Pod]:
-    """Those in trouble first, and of those the newest."""
+    """Return their pods and last failed runs: those in trouble first, and of those the newest."""
     pods = {
         (pod.namespace, pod.name): pod
         for w in workloads
@@ -100,7 +103,7 @@ def pods_of(evidence: Evidence, workloads: Iterable[Workload]) -> list[Pod]:
 
 
 def want_records(evidence: Evidence, namespaces: Iterable[str]) -> None:
-    """The reads beyond the usual ones that hold failures without being logs."""
+    """Ask for what holds failures, other than logs and the usual reads."""
     snapshot = evidence.snapshot
     for namespace in dict.fromkeys(namespaces):
         evidence.request(ReadKey("events", namespace))
@@ -118,22 +121,35 @@ def want_nodegroups(evidence: Evidence) -> None:
         evidence.request(ReadKey("nodegroups"))
 
 
-def attribute_all(evidence: Evidence, subjects: Collection[str] = ()) -> list[AttributedFailure]:
-    """Those that go on, the newest first. `subjects` spares tying the failures of other workloads' pods."""
-    untracked = evidence.untracked
-    failures = _near(untracked, subjects) if subjects else evidence.snapshot.failures.values()
-    going_on = (failure for failure in failures if failure.origin != "decoded" and not is_over(evidence, failure))
-    return [attribute(untracked, failure) for failure in sorted(going_on, key=lambda f: f.error.time, reverse=True)]
+def _going_on(evidence: Evidence, failures: Iterable[Failure]) -> list[AttributedFailure]:
+    """Return those that aren't over, each with its caller, the newest first."""
+    lasting = (failure for failure in failures if failure.origin != "decoded" and not _is_over(evidence, failure))
+    return [_attribute(evidence.untracked, each) for each in sorted(lasting, key=lambda f: f.error.time, reverse=True)]
 
 
-def _near(evidence: Evidence, subjects: Collection[str]) -> list[Failure]:
-    """Return the failures of these workloads' pods and roles, and those that could be anyone's."""
-    if not (index := _failure_index(evidence)):
+@cached
+def all_failures(evidence: Evidence) -> list[AttributedFailure]:
+    return _going_on(evidence, evidence.snapshot.failures.values())
+
+
+def failures_in_scope(evidence: Evidence, namespace: str) -> list[AttributedFailure]:
+    """Return the failures of one namespace, or else all. Events are asked for as far as pods were read."""
+    if not namespace:
+        want_records(evidence, [EVERYWHERE] if evidence.was_read(ReadKey("pods")) else evidence.namespaces)
+        return all_failures(evidence)
+    want_records(evidence, [namespace])
+    return [f for f in all_failures(evidence) if namespace in (f.failure.namespace, *(w.namespace for w in f.callers))]
+
+
+def failures_near(evidence: Evidence, workloads: Collection[Workload], subject: str = "") -> list[AttributedFailure]:
+    """Return the failures of the pods and roles of these workloads and this subject, and those that may be anyone's."""
+    if not (index := _failure_index(evidence.untracked)):
         return []
-    workloads = (workload for subject in subjects for workload in workloads_named(evidence, subject))
-    roles = {principal_key(i.credentials.role or "-") for w in workloads for i in current_identities(evidence, w)}
-    found = {number: failure for key in ("*", *subjects, *roles) for number, failure in index.get(key, ())}
-    return [found[number] for number in sorted(found)]
+    identities = [identity for w in workloads for identity in current_identities(evidence.untracked, w)]
+    keys = {"*", subject or "*", *(principal_key(identity.credentials.role or "-") for identity in identities)}
+    keys |= {subject_of(evidence, w.pods[0]) if w.pods else w.subject for w in workloads}  # a Job's is its CronJob
+    found = {number: failure for key in keys for number, failure in index.get(key, ())}
+    return _going_on(evidence, (found[number] for number in sorted(found)))
 
 
 @cached
@@ -149,9 +165,9 @@ def _failure_index(evidence: Evidence) -> dict[str, list[tuple[int, Failure]]]:
 
 
 def of_workloads(
-    evidence: Evidence, workloads: Iterable[Workload], among: list[AttributedFailure]
+    evidence: Evidence, workloads: Collection[Workload], among: list[AttributedFailure]
 ) -> Iterator[AttributedFailure]:
-    """Recorded on their pods or those pods' claims, or anywhere else about a call of theirs."""
+    """Yield those recorded on their pods or those pods' claims, or anywhere else about a call of theirs."""
     pods, keys = pods_of(evidence, workloads), {workload.key for workload in workloads}
     places = {(pod.namespace, "Pod", pod.name) for pod in pods}
     places |= {(pod.namespace, "PersistentVolumeClaim", claim) for pod in pods if not pod.ready for claim in pod.claims}
@@ -165,9 +181,9 @@ def of_workloads(
 
 
 def fetched(evidence: Evidence, who: Selection) -> list[AttributedFailure]:
-    """All that is recorded about WHO, with a want for each place that is worth reading."""
-    subjects = [workload.subject for workload in who.workloads]
-    everything = [each for each in attribute_all(evidence, subjects) if not each.is_echo]
+    """Return all that is recorded about WHO, and ask for each place that is worth reading."""
+    near = failures_near(evidence, who.workloads) if who.workloads else all_failures(evidence)
+    everything = [each for each in near if not each.is_echo]
     workloads = list(who.workloads) or holders_of(evidence, who.name)
     namespaces = [who.object.namespace or "default"] if who.object else [w.namespace for w in workloads[:1]]
     for namespace in namespaces:
@@ -184,7 +200,7 @@ def fetched(evidence: Evidence, who: Selection) -> list[AttributedFailure]:
     found = list(of_workloads(evidence, workloads, everything))
     if not who.workloads:
         key = principal_key(who.name)
-        named = [each for each in everything if principal_key(_principal(each.failure)) == key]
+        named = [each for each in everything if principal_key(each.failure.error.iam_caller) == key]
         found += [each for each in named if each not in found]
         evidence.request(ReadKey("refusals", name_of(who.name)))
     snapshot = evidence.snapshot
@@ -198,12 +214,8 @@ def fetched(evidence: Evidence, who: Selection) -> list[AttributedFailure]:
     return found
 
 
-def _principal(failure: Failure) -> str:
-    return failure.error.details.get("arn") or failure.error.principal or ""
-
-
 def _is_on(failure: Failure, who: Selection) -> bool:
-    """On the object, or on one that its controller named after it, as cert-manager does a Challenge."""
+    """Tell whether it is on the object, or on one that its controller named after it, such as a Challenge."""
     assert who.object
     if failure.namespace != who.object.namespace:
         return False
@@ -213,7 +225,7 @@ def _is_on(failure: Failure, who: Selection) -> bool:
 
 
 def _logs(evidence: Evidence, who: Selection, workloads: list[Workload]) -> list[ReadKey]:
-    """Every container of the likeliest pod, as far as the limit goes, and the calling one of a few more."""
+    """Return the logs of the likeliest pod, as far as the limit goes, and the calling container's of a few more."""
     main = {identity.container.name for identity in who.identities}
     scopes: list[tuple[bool, str]] = []
     for position, pod in enumerate([pod for pod in pods_of(evidence, workloads) if pod.node][:MAX_PODS]):
@@ -227,18 +239,8 @@ def distinct_failures(among: Iterable[AttributedFailure]) -> list[list[Attribute
     return list(grouped((each.key, each) for each in among).values())
 
 
-def each_case(evidence: Evidence, group: list[AttributedFailure]) -> list[list[AttributedFailure]]:
-    """Split one failure's records wherever one may be cured and another not, as with two keys of a bucket."""
-    cases: dict[Hashable, list[AttributedFailure]] = {}
-    for each in group:
-        error, pod = each.failure.error, pod_of(evidence, each.failure)
-        target = error.summary, error.resource, error.details.get("s3_location"), error.details.get("role")
-        cases.setdefault((target, each.failure.origin, each.failure.container, pod and pod.ready), []).append(each)
-    return list(cases.values())
-
-
 def place_of(failure: Failure) -> str:
-    """As `--as` takes it. Empty for what isn't recorded on an object."""
+    """Return the object that it is recorded on, as `--as` takes it, or nothing."""
     return f"{failure.kind}:{failure.namespace}/{failure.name}".replace(":/", ":") if failure.kind else ""
 
 

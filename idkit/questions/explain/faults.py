@@ -194,12 +194,11 @@ def _fit(seen: Observation, caller: Caller, checked: Survey, finding: Finding, b
     signed_as_another = seen.by_node or (seen.is_refusal and not seen.principal)
     if rule in _ROLE_LOST and (signed_as_another or seen.lacks_credentials) and not identity.credentials.injected:
         return Backing.PRESENT
-    if rule is FALLBACK and signed_as_another:  # it may be meant to use the node's role, and then the denial leads
-        return Backing.LIKELY
     if rule is KEYS_WIN and ":user/" in seen.principal:
         return Backing.PRESENT
     if rule is FALLBACK and seen.stage is CallStage.CREDENTIALS:
         return Backing.NOTED  # it would have found the node's
+    # A fallback is no more than likely: the node's role may be meant, and then the denial leads.
     bears = rule in (*_AS_ANOTHER, *_ROLE_LOST, FALLBACK, _MOUNT_OPTION)
     return Backing.LIKELY if bears and fits else Backing.NOTED
 

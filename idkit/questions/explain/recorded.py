@@ -1,13 +1,13 @@
 """The recorded failures that `check` and `can` report: those that aren't known to be over."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
 from msgspec import structs
 
-from idkit.analysis.evidence import Evidence, cached
+from idkit.analysis.evidence import Evidence
 from idkit.analysis.identity.index import holders_of
 from idkit.analysis.identity.who import Selection, resolve, wants_aws, who_again
 from idkit.analysis.identity.workloads import (
@@ -18,21 +18,24 @@ from idkit.analysis.identity.workloads import (
     logs_of,
     one_down_each,
     subject_of,
+    workloads_named,
 )
 from idkit.analysis.rules import phrase, report
 from idkit.analysis.rules.unread import why_and_how
 from idkit.model.failures import Failure
 from idkit.model.finding import SEVERITIES, Finding, Link, Severity
 from idkit.model.kube import Pod
-from idkit.model.snapshot import EVERYWHERE, ReadKey, Snapshot
+from idkit.model.record import grouped
+from idkit.model.snapshot import ReadKey, Snapshot
 from idkit.model.text import listed
 from idkit.questions.explain.case import Backing, Cause, Ground, only
 from idkit.questions.explain.failures import (
     MAX_LOGS,
     AttributedFailure,
-    attribute_all,
+    all_failures,
     distinct_failures,
-    each_case,
+    failures_in_scope,
+    failures_near,
     of_workloads,
     pod_of,
     pods_of,
@@ -59,7 +62,7 @@ class Reported(NamedTuple):
 
 
 def still_failing(evidence: Evidence, found: Survey, who: str = "", namespace: str = "") -> list[Finding]:
-    """What recorded failures and pods that are down add to a survey of one workload, one namespace, or else all.
+    """Return what recorded failures and pods that are down add to a survey of one workload, a namespace, or all.
 
     The survey of one workload also comes to say which of its denied calls are allowed by now.
     """
@@ -67,14 +70,13 @@ def still_failing(evidence: Evidence, found: Survey, who: str = "", namespace: s
         workloads = resolve(evidence, who).workloads or holders_of(evidence, who)
         want_records_of(evidence, workloads)
         down = one_down_each(evidence, pods_of(evidence, workloads))
-        records = list(of_workloads(evidence, workloads, _going_on(evidence)))
+        records = list(of_workloads(evidence, workloads, all_failures(evidence)))
     else:
-        want_records(evidence, scopes_of(evidence, namespace))
+        records = failures_in_scope(evidence, namespace)
         if not namespace and evidence.was_read(ReadKey("pods")):
             want_nodegroups(evidence)
         down = [pod for pod in down_in(evidence, namespace) if _calls_aws(evidence, pod)]
         _want_logs(evidence, down)
-        records = [r for r in _going_on(evidence) if r.concerns(namespace)]
     weighed, failing = _look_at(evidence, down, records, found.findings, asked=bool(who))
     if who and (cured := _now_allowed(evidence, weighed)):
         found.if_ok += " " + phrase("now-allowed", cured=list(dict.fromkeys(chain(*cured.values()))))
@@ -83,7 +85,7 @@ def still_failing(evidence: Evidence, found: Survey, who: str = "", namespace: s
     judged = {(need.subject, need.action) for need in found.needs if need.call and need.call.decision.allowed is False}
 
     def is_new(finding: Finding, error: LoggedError) -> bool:
-        covered = "pulled" in error.details or (finding.subject, error.action or error.inferred_action) in judged
+        covered = "pulled" in error.details or (finding.subject, error.call) in judged
         return finding.key not in raised or (finding.rule.for_each_call and not covered)
 
     return [f for failure, findings in weighed for f in findings if is_new(f, failure.error)] + failing
@@ -103,7 +105,7 @@ def want_records_of(evidence: Evidence, workloads: Sequence[Workload]) -> None:
 
 def recorded_against(evidence: Evidence, workloads: Sequence[Workload], known: list[Finding]) -> list[Finding]:
     """Return the errors and unknowns that these workloads' recorded failures add to the `known` findings."""
-    own = of_workloads(evidence, workloads, attribute_all(evidence, [workload.subject for workload in workloads]))
+    own = of_workloads(evidence, workloads, failures_near(evidence, workloads))
     weighed, _ = _look_at(evidence, [], list(own), known, asked=True)
     raised = {finding.key for finding in only(known, "error")}
     return only((f for each in weighed for f in each.findings if f.key not in raised), "error", "unknown")
@@ -111,16 +113,15 @@ def recorded_against(evidence: Evidence, workloads: Sequence[Workload], known: l
 
 def against_a_call(evidence: Evidence, who: Selection, actions: Collection[str]) -> list[Finding]:
     """Return what WHO's own pods say against calls that the policies allow. Another call's failure only warns."""
-    records = attribute_all(evidence, [w.subject for w in who.workloads]) if who.workloads else []
-    own = [each for each in of_workloads(evidence, who.workloads, records) if each.failure.kind == "Pod"]
+    records = of_workloads(evidence, who.workloads, failures_near(evidence, who.workloads)) if who.workloads else ()
+    own = [each for each in records if each.failure.kind == "Pod"]
     down = one_down_each(evidence, pods_of(evidence, who.workloads))
     _want_logs(evidence, down)
     weighed, findings = _look_at(evidence, down, own, [], asked=True)
     asked = {action.lower() for action in actions}
     for failure, found in weighed:
-        action = failure.error.action or failure.error.inferred_action
+        of_a_call = failure.error.kind == DENIED and failure.error.call.lower() not in ("", *asked)
         for finding in found:
-            of_a_call = failure.error.kind == DENIED and action and action.lower() not in asked
             replayed = finding.rule.link is Link.CALL and finding.severity == "error"
             findings.append(replace(finding, severity="warning", changes=()) if of_a_call or replayed else finding)
     return findings
@@ -167,40 +168,37 @@ def with_mended_pods(before: Snapshot, after: Snapshot) -> Snapshot:
     return after.merged(pods={key: structs.replace(pod, mended=True) for key, pod in pods.items()}) if pods else after
 
 
-def scopes_of(evidence: Evidence, namespace: str) -> list[str]:
-    """Events are read as far as pods were."""
-    return [namespace] if namespace else [EVERYWHERE] if evidence.was_read(ReadKey("pods")) else evidence.namespaces
-
-
 def failing_about(evidence: Evidence, subject: str) -> list[Finding]:
-    """For a trial, which asks about one subject many times."""
+    """Return what recorded failures say of one subject, for a trial, which asks that many times."""
     if subject.startswith("arn:"):
-        own = _going_on(evidence)
+        own = all_failures(evidence)
     else:
-        near = attribute_all(evidence, [subject])
+        near = failures_near(evidence, workloads_named(evidence.untracked, subject), subject)
         own = [each for each in near if not each.callers or any(caller.subject == subject for caller in each.callers)]
     groups = distinct_failures(each for each in own if not each.is_echo)
     return [f for group in groups for f in report_of(evidence, group).findings if f.subject == subject]
 
 
 def reported(evidence: Evidence) -> list[Reported]:
-    """Each failure that `check` weighs, with what it says of it."""
-    return [report_of(evidence, group) for group in distinct_failures(_going_on(evidence))[:MAX_FAILURES]]
-
-
-@cached
-def _going_on(evidence: Evidence) -> list[AttributedFailure]:
-    return attribute_all(evidence)
+    """Return each failure that `check` weighs, with what it says of it."""
+    return [report_of(evidence, group) for group in distinct_failures(all_failures(evidence))[:MAX_FAILURES]]
 
 
 def report_of(evidence: Evidence, group: list[AttributedFailure]) -> Reported:
     """Return the record of the group that gives the worst finding, so that a cured one never stands for the rest."""
     reports = []
-    for alike in each_case(evidence, group):
+    for alike in grouped((_case_of(evidence, each.failure), each) for each in group).values():
         reports.append(Reported(alike[0].failure, _findings(evidence, alike)))
         if only(reports[-1].findings, "error"):
             break
     return min(reports, key=lambda r: min((SEVERITIES.index(f.severity) for f in r.findings), default=len(SEVERITIES)))
+
+
+def _case_of(evidence: Evidence, failure: Failure) -> Hashable:
+    """Return what tells a failure's records apart where one may be cured and another not, as two keys of a bucket."""
+    error, pod = failure.error, pod_of(evidence, failure)
+    target = error.summary, error.resource, error.details.get("s3_location"), error.details.get("role")
+    return target, failure.origin, failure.container, pod and pod.ready
 
 
 def _findings(evidence: Evidence, group: list[AttributedFailure]) -> list[Finding]:
@@ -274,7 +272,7 @@ def _weighed(evidence: Evidence, group: list[AttributedFailure], cause: Cause) -
 
 
 def _shows(evidence: Evidence, each: AttributedFailure) -> bool:
-    """Whether its object is still down, and the caller's pods are those that failed."""
+    """Tell whether its object is still down, and the caller's pods are those that failed."""
     failure = each.failure
     if pod := pod_of(evidence, failure):
         return not pod.ready

@@ -58,10 +58,9 @@ def s3_resource(evidence: Evidence, action: str, place: str) -> str | None:
 
 
 def request_of(error: LoggedError, walk: CredentialPath) -> Action | AssumeRole | None:
-    action = error.action or error.inferred_action
-    if action is None or error.details.get("cut_short") == "action":
+    if not error.call or error.details.get("cut_short") == "action":
         return None
-    action = catalog.spelling(action) or action
+    action = catalog.spelling(error.call) or error.call
     if error.resource and is_trust_request(action, error.resource):
         tagged = action == TAG_SESSION and not (walk.caller and walk.caller.transitive)
         identity = "unknown" if action == SET_SOURCE_IDENTITY else ""
@@ -105,7 +104,7 @@ def printed_request(seen: Observation, caller: Caller) -> Iterator[Cause]:
         if named and all(use.doubt == "endpoint" or each.works is False for use, each in named.items()):
             return  # `named_requests` tells of the denied ones, and IAM has no say in another store
         walk = _on_the_wrong_form(start, walk) or on_the_named(seen, start) or walk
-        subject, found = subject_at(walk).subject, list(check_walk(subject_at(walk), walk, walk.first_hops))
+        subject, found = walk.subject, list(check_walk(subject_at(walk), walk, walk.first_hops))
     else:
         return
     if seen.evidence.asks_simulator:
@@ -309,7 +308,7 @@ def suggested_requests(seen: Observation, caller: Caller) -> Iterator[Cause]:
     start, details = caller.start, seen.error.details
     if not (start and start.caller and _names_no_action(seen)):
         return
-    subject, role, actions = subject_at(start).subject, start.caller, candidate_requests(seen, start)
+    subject, role, actions = start.subject, start.caller, candidate_requests(seen, start)
     if further := denied_companions(seen, start):
         needed = "; ".join(f"`{name}`, if {condition}" for name, condition in further.items())
         finding = report("companions-denied", subject, role.arn, action=seen.action, needed=needed)

@@ -14,7 +14,7 @@ from idkit.sources.errors.recognise import read_entry
 from idkit.sources.errors.text import (
     join_partial_lines,
     normalise,
-    one_line,
+    single_spaced,
     split_entries,
     without_chatter,
     without_quiet_records,
@@ -91,7 +91,7 @@ def _words_of_trouble() -> list[str]:
 
 def _identity(error: LoggedError) -> Hashable:
     is_denial = error.kind == DENIED
-    call = error.action or (error.inferred_action or error.details.get("operation") if is_denial else "")
+    call = (error.call or error.details.get("operation")) if is_denial else error.action
     return (
         error.kind,
         principal_key(error.principal or ""),
@@ -121,7 +121,7 @@ def _merged(first: LoggedError, repeat: LoggedError) -> LoggedError:
 def _rank(error: LoggedError, kinds: list[str]) -> tuple[int, int]:
     """Return the rows' order, with a denial that names its action ahead of the errors that name nothing."""
     if error.kind == DENIED and (error.action or error.principal):
-        is_hop = (error.action or error.inferred_action or "").lower().startswith("sts:")
+        is_hop = error.call.lower().startswith("sts:")
         return kinds.index("kms-denied"), -2 if is_hop else -1
     return kinds.index(error.kind), 0
 
@@ -130,7 +130,7 @@ def _scrubbed(error: LoggedError, clean: Callable[[str], str]) -> LoggedError:
     # An entry has lost the indentation that tells where a YAML block ends, so the excerpt stops before one.
     excerpt = re.split(r": [|>][+-]?\n", error.excerpt, maxsplit=1)[0]
     # Scrubbed as it stood, since line ends tell where a value stops, and only then shortened.
-    excerpt = clean(one_line(clean(excerpt)))
+    excerpt = clean(single_spaced(clean(excerpt)))
     return error.replace(
         principal=error.principal and clean(error.principal),
         action=error.action and clean(error.action),

@@ -8,7 +8,7 @@ from idkit.model.failures import LoggedError
 from idkit.model.wording import fill
 from idkit.sources.errors.clues import PolicyLayer, is_action, is_service, known_clues
 from idkit.sources.errors.known import DENIED, known_errors, named, of_row, say
-from idkit.sources.errors.text import one_line, without_whitespace
+from idkit.sources.errors.text import single_spaced, without_whitespace
 
 Denial = tuple[int, int, LoggedError]  # after the start and end of the text that belongs to it
 
@@ -101,7 +101,7 @@ def _read_resource(text: str) -> tuple[str | None, str, bool]:
     tail = named("denial_tail").search(text)
     head = text[: tail.start()].rstrip() if tail else text
     if tail and re.fullmatch(r"(?!a\n?r\n?n\n?:)[a-z][a-z ]{1,30}[ \n][^\s\"]++", head) and tail[0][0] in "bwd":
-        return one_line(head), text[tail.start() :], True  # IAM writes `role NAME`
+        return single_spaced(head), text[tail.start() :], True  # IAM writes `role NAME`
     reason = without_whitespace(text[tail.start() :][:40]).removeprefix("withan") if tail else ""
     ends_at_reason = named("denial_reason").match(reason)
     if tail and ends_at_reason and re.fullmatch(r"arn:[\w-]+:s3:::[^\s/]+/[^\n\"]*[^\s\"'`.,]", head):
@@ -193,7 +193,7 @@ def _special_case(denial: LoggedError) -> str:
     """Return the key that `denials` in clues.yaml may have for it."""
     if denial.explicit:
         return "explicit"
-    action = (denial.action or denial.inferred_action or "").lower()
+    action = denial.call.lower()
     caller, target = denial.principal or "", denial.resource or ""
     if action == "sts:assumerole" and named("no_role").match(target):
         return "assuming no role"
@@ -205,6 +205,6 @@ def _special_case(denial: LoggedError) -> str:
 
 
 def _advice_without_layer(denial: LoggedError) -> str:
-    action, texts = (denial.action or denial.inferred_action or "").lower(), known_clues().advice_without_layer
+    action, texts = denial.call.lower(), known_clues().advice_without_layer
     facts = {action, *denial.details, "" if denial.action else f"unprinted {action}", denial.principal and "caller"}
     return next((text for fact, text in texts.items() if fact in facts), texts["else"])

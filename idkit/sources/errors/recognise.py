@@ -22,7 +22,7 @@ from idkit.sources.errors.known import (
     say,
     wrap_tolerant,
 )
-from idkit.sources.errors.text import is_chatter, one_line, without_whitespace
+from idkit.sources.errors.text import is_chatter, single_spaced, without_whitespace
 
 _GAP = 300
 _MAX_EXCERPT = 1000
@@ -44,7 +44,7 @@ def read_entry(entry: str, of_a_caller: bool = False) -> list[LoggedError]:
     guessed = None if rows or denials else _guess_row(entry, of_a_caller, foreign)
     if not rows and not denials and not guessed:
         return []
-    shared = _shared_facts(one_line(entry), squeezed)
+    shared = _shared_facts(single_spaced(entry), squeezed)
     if guessed:
         return [_read_guess(entry, guessed, shared)]
     errors = list(_read_denials(entry, denials, shared))
@@ -163,13 +163,13 @@ def _read_row(entry: str, row: KnownError, phrase: str, shared: LoggedError) -> 
     if row.kind == DENIED:
         return [_bare_denial(error, entry)]
     if row.by_driver:
-        return [error.replace(details=error.details | clues.mount_details(one_line(entry)))]
+        return [error.replace(details=error.details | clues.mount_details(single_spaced(entry)))]
     if not row.advice:
         return [error.replace(advice=clues.upgrade_advice(error.sdk, entry))]
     if action := row.action:
         printed = action in phrase
         return [error.replace(action=action if printed else None, inferred_action=None if printed else action)]
-    matches = list(compiled(row.fields).finditer(one_line(entry))) if row.fields else []
+    matches = list(compiled(row.fields).finditer(single_spaced(entry))) if row.fields else []
     return [_with_fields(error, match) for match in matches] or [error]
 
 

@@ -48,7 +48,7 @@ def without_whitespace(text: str) -> str:
     return "".join(text.split()).lower()
 
 
-def one_line(text: str) -> str:
+def single_spaced(text: str) -> str:
     return " ".join(text.split())
 
 

@@ -151,6 +151,11 @@ def test_the_last_run_of_a_job_counts_until_one_succeeds():
     assert cluster.after(cluster.check()).can("shop/orders", "s3:PutObject", OBJECT).verdict == "ok"
     assert opened(world_after(nightly, run("Failed"))).explain(who="shop/orders").verdict == "broken"
     assert errors(opened(world_after(nightly, run("Failed"), run("Succeeded")))) == []
+    world = world_after(nightly, run("Failed"))
+    (job,) = (name for kind, _, name in world.items if kind == "Job")
+    (pod,) = pods(world)
+    pod["status"]["containerStatuses"][0]["state"]["terminated"]["message"] = "You must specify a region"
+    assert first(opened(world).explain(who=f"shop/{job}"))[0] == "region-missing"
 
 
 def test_a_bare_refusal_of_s3a_points_at_its_own_providers():
