@@ -40,9 +40,9 @@ class CallOwner:
     subject: str
     add_on: AddOn
     walk: CredentialPath  # as far as the identity that makes the calls
+    uses: tuple[Trigger, ...]  # one without a name stands for work that no object asks for
     installed: Installed | None = None
     doubt: str = ""  # why that may not be the identity after all
-    uses: tuple[Trigger, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -109,10 +109,21 @@ class NeededCall:
         return ", ".join(filter(None, reasons)) or ("if so configured" if declared.is_guess else usual)
 
 
-def needed_calls(evidence: Evidence, needer: CallOwner, uses: Iterable[Trigger]) -> list[NeededCall]:
-    """Return the judged calls for these uses. One without a name stands for work that no object asks for."""
-    needer = replace(needer, uses=tuple(uses))
-    return _judged(evidence, needer, _expand(evidence, needer, needer.add_on.needs))
+def needed_calls(evidence: Evidence, needer: CallOwner) -> list[NeededCall]:
+    """Return the judged calls for its uses."""
+    needs, caller = _expand(evidence, needer, needer.add_on.needs), needer.walk.caller
+    if caller is None or not needs:
+        return needs
+    policies_of(evidence, caller, None, caller.account)  # these are worth reading, whatever the calls
+    judged = [_judge(evidence, caller, need) for need in needs]
+    # A resource's own policy is read only where it could change the verdict, and only for the first few.
+    doubtful = {need.resource: need for need in judged if need.call and _may_be_granted(evidence, need.call)}
+    for need in list(doubtful.values())[:_MAX_POLICIES_READ]:
+        if not _holder_is_unknown(need.resource):
+            make_call(evidence, caller, need.request)
+    if all(need.declared.is_guess for need in judged) and _one_way_works(evidence, caller, judged):
+        return [replace(need, verdict="harmless") if need.verdict == "doubtful" else need for need in judged]
+    return judged
 
 
 def denied_policy_calls(evidence: Evidence, needer: CallOwner) -> list[NeededCall]:
@@ -216,9 +227,8 @@ def _context(declared: DeclaredCalls, service: str, values: Values) -> dict[str,
         given = {filled(key, values): filled(value, values) for key, value in templates.items()}
         return {k: Missing.HIDDEN if v == "*" else v or Missing.ABSENT for k, v in given.items() if "*" not in k}
 
-    tags = pairs(declared.tags) | dict.fromkeys(
-        filter(None, filled(declared.more_tags, values).split(",")), Missing.HIDDEN
-    )
+    further = filter(None, filled(declared.more_tags, values).split(","))
+    tags = pairs(declared.tags) | dict.fromkeys(further, Missing.HIDDEN)
     keys: dict[str, str | tuple[str, ...] | Missing] = {f"aws:RequestTag/{key}": value for key, value in tags.items()}
     if sent := tuple(key for key, value in tags.items() if value is not Missing.ABSENT):
         keys["aws:TagKeys"] = Missing.HIDDEN if "*" in sent else sent
@@ -228,22 +238,6 @@ def _context(declared: DeclaredCalls, service: str, values: Values) -> dict[str,
         region = values("region") or "*"
         keys["aws:RequestedRegion"] = Missing.HIDDEN if region == "*" or service == "s3" else region
     return keys | pairs(declared.context)
-
-
-def _judged(evidence: Evidence, needer: CallOwner, needs: list[NeededCall]) -> list[NeededCall]:
-    caller = needer.walk.caller
-    if caller is None or not needs:
-        return needs
-    policies_of(evidence, caller, None, caller.account)  # these are worth reading, whatever the calls
-    judged = [_judge(evidence, caller, need) for need in needs]
-    # A resource's own policy is read only where it could change the verdict, and only for the first few.
-    doubtful = {need.resource: need for need in judged if need.call and _may_be_granted(evidence, need.call)}
-    for need in list(doubtful.values())[:_MAX_POLICIES_READ]:
-        if not _holder_is_unknown(need.resource):
-            make_call(evidence, caller, need.request)
-    if all(need.declared.is_guess for need in judged) and _one_way_works(evidence, caller, judged):
-        return [replace(need, verdict="harmless") if need.verdict == "doubtful" else need for need in judged]
-    return judged
 
 
 def _holder_is_unknown(resource: str) -> bool:
@@ -297,9 +291,8 @@ def _one_way_works(evidence: Evidence, caller: AwsPrincipal, needs: list[NeededC
     denied = {id(need.declared) for need in needs if need.verdict == "doubtful"}
     onward = Action("sts:AssumeRole", f"arn:{evidence.partition}:iam::*:role/*", partial=True)
     own_side = make_call(evidence.untracked, caller, onward).decision.layer("identity")
-    return any(id(need.declared) not in denied for need in needs) or (
-        own_side is not None and own_side.allows() is not False
-    )
+    may_go_on = own_side is not None and own_side.allows() is not False
+    return may_go_on or any(id(need.declared) not in denied for need in needs)
 
 
 def statements_of(needs: Iterable[NeededCall]) -> list[Statement]:
@@ -348,8 +341,8 @@ def needs_of(evidence: Evidence, workload: Workload) -> list[NeededCall]:
         walk, add_on = _own_walk(installed), installed.add_on
         if add_on.needs:
             doubt = next((f"It {pitfall.says}." for pitfall in installed.pitfalls() if pitfall.changes_identity), "")
-            needer = CallOwner(workload.subject, add_on, walk, installed, doubt)
-            found += needed_calls(evidence, needer, triggers_of(installed))
+            uses = tuple(triggers_of(installed))
+            found += needed_calls(evidence, CallOwner(workload.subject, add_on, walk, uses, installed, doubt))
     mounts = any(volume.secret_class for volume in workload.spec.volumes) or any(pod.claims for pod in workload.pods)
     if parts or mounts:
         routes = (route for route in routes_with(evidence, workload.subject) if route.caller == workload.subject)
@@ -397,8 +390,8 @@ def needs_along(evidence: Evidence, route: ControllerPath, namespace: str = "") 
     if route.add_on is None or route.walk is None or not route.add_on.needs:
         return []
     installed = recognise(route.identity) if route.identity else None
-    needer = CallOwner(route.caller, route.add_on, route.walk, installed)
-    return needed_calls(evidence, needer, (use for use in route.uses() if namespace in ("", use.namespace)))
+    uses = tuple(use for use in route.uses() if namespace in ("", use.namespace))
+    return needed_calls(evidence, CallOwner(route.caller, route.add_on, route.walk, uses, installed))
 
 
 @cached
@@ -407,10 +400,9 @@ def auto_mode_needs(evidence: Evidence) -> list[NeededCall]:
     cluster = evidence.snapshot.cluster
     if not (cluster and cluster.auto_mode and cluster.role) or evidence.exists(cluster.role) is False:
         return []
-    caller = AwsPrincipal(
-        cluster.role, evidence.principal(cluster.role), "eks", tags={"eks:eks-cluster-name": cluster.name}
-    )
+    tags = {"eks:eks-cluster-name": cluster.name}
+    caller = AwsPrincipal(cluster.role, evidence.principal(cluster.role), "eks", tags=tags)
     uses = [Trigger(""), *class_uses(evidence, "NodeClass"), *_objects_of(evidence, [n.each for n in AUTO_MODE.needs])]
     if cluster.auto_node_role:
         uses.append(Trigger("node-class", "the built-in node pools", {"role": cluster.auto_node_role}))
-    return needed_calls(evidence, CallOwner(cluster.role, AUTO_MODE, CredentialPath(evidence, None, caller)), uses)
+    return needed_calls(evidence, CallOwner(cluster.role, AUTO_MODE, CredentialPath(evidence, None, caller), (*uses,)))

@@ -157,17 +157,11 @@ def check_coverage(evidence: Evidence, namespace: str) -> Iterator[Finding]:
         for kind in _KINDS:
             evidence.request(ReadKey(kind, scope))
     lacking = [ReadKey("pods", scope) for scope in scopes if not snapshot.has_read(ReadKey("pods", scope))]
-    if snapshot.pods and not namespace:
-        lacking = [need for need in lacking if snapshot.outcome(need) or not _idle(evidence, need.scope)]
+    if snapshot.pods and not namespace:  # a dump can't show that a namespace of idle workloads has no pods
+        busy = {workload.namespace for workload in all_workloads(evidence) if not workload.is_idle}
+        lacking = [need for need in lacking if snapshot.outcome(need) or need.scope in busy]
     if not scopes or (lacking and not snapshot.origin.narrowed):
         yield unread(evidence, "pods", "what the running pods have", lacking or [ReadKey("pods")])
-
-
-def _idle(evidence: Evidence, namespace: str) -> bool:
-    """Tell whether a namespace's workloads want no pods. A dump can't show that it has none."""
-    return all(
-        u.kind == "CronJob" or (u.resource and u.resource.replicas == 0) for u in workloads_in(evidence, namespace)
-    )
 
 
 def _check_routes(evidence: Evidence, routes: list[ControllerPath], judged: Collection[Workload]) -> list[Finding]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,7 +18,7 @@ from idkit.iam.arn import account_of, partition_of
 from idkit.iam.context import Missing
 from idkit.iam.document import texts
 from idkit.model.addons import CATALOG
-from idkit.model.knowledge import load_data
+from idkit.model.knowledge import lazy_data
 from idkit.model.kube import Custom
 from idkit.model.record import dig, each, text
 from idkit.model.snapshot import ReadKey
@@ -34,13 +33,11 @@ class _Scaler(msgspec.Struct):
     signs_if: tuple[str, str] = ("", "")
 
 
-@cache
-def _scaler(kind: str) -> _Scaler:
-    return load_data("keda_scalers", dict[str, _Scaler]).get(kind, _Scaler())
+_scalers = lazy_data("keda_scalers", dict[str, _Scaler])
 
 
 def _calls_aws(trigger: dict[str, Any]) -> bool:
-    scaler = _scaler(text(trigger, "type"))
+    scaler = _scalers().get(text(trigger, "type"), _Scaler())
     field, wanted = scaler.signs_if
     value = text(dig(trigger, "metadata"), field)
     return bool(scaler.calls or (value and wanted in ("", value)))
@@ -200,7 +197,7 @@ def _is_named(hop: Hop) -> bool:
 def _scaler_calls(trigger: _ScalerTrigger, caller: str) -> Iterator[Action]:
     evidence, metadata = trigger.route.evidence, trigger.metadata
     region = text(metadata, "awsRegion") or evidence.region
-    for action, field, form in _scaler(trigger.kind).calls:
+    for action, field, form in _scalers()[trigger.kind].calls:
         name, account = text(metadata, field), account_of(caller)
         if not name and (variable := text(metadata, f"{field}FromEnv")):
             name = trigger.variable(variable) or ""

@@ -25,12 +25,7 @@ from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.identity.environment import STS_AUDIENCE, TOKEN_FILE
 from idkit.analysis.identity.identities import ContainerContext
 from idkit.analysis.identity.nodes import class_role
-from idkit.analysis.identity.walk import (
-    POD_SERVICE,
-    AssumeRole,
-    token_hop,
-    web_identity_hop,
-)
+from idkit.analysis.identity.walk import POD_SERVICE, AssumeRole, token_hop, web_identity_hop
 from idkit.analysis.identity.workloads import Workload
 from idkit.iam.arn import repository_arn
 from idkit.model.addons import CATALOG

@@ -17,6 +17,7 @@ from idkit.analysis.identity.index import holders_of
 from idkit.analysis.identity.nodes import POD_ROLE, image_name, meant_for_node_role, role_key
 from idkit.analysis.identity.requests import is_handler
 from idkit.analysis.identity.workloads import (
+    WORKLOAD_LISTINGS,
     Workload,
     all_workloads,
     find_workload,
@@ -29,7 +30,7 @@ from idkit.iam.arn import is_role_arn, parse_arn
 from idkit.model.allowlist import near_miss
 from idkit.model.failures import ObjectState
 from idkit.model.kube import Container, Pod, PodSpec, Template, WorkloadObject
-from idkit.model.reads import LISTINGS, is_called
+from idkit.model.reads import LISTINGS, Listing, is_called
 from idkit.model.snapshot import EVERYWHERE, ReadKey
 
 _CREDENTIAL_VARIABLES = (ROLE, TOKEN_FILE, AGENT_URI, AGENT_TOKEN_FILE, KEY_ID)
@@ -95,17 +96,12 @@ def stray_annotation(identity: ContainerContext) -> tuple[str, str, str] | None:
     return None
 
 
-_OWN_KINDS = {
-    "": ("Pod", "ServiceAccount"),
-    "apps": ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"),
-    "batch": ("Job", "CronJob"),
-    "argoproj.io": ("Rollout",),
-}
+_OWN_KINDS = [*(LISTINGS[name] for name in (*WORKLOAD_LISTINGS, "serviceaccounts")), Listing("Rollout", "argoproj.io")]
 
 
 def own_kind(written: str) -> str:
     """Return the kind that is written so, if it stands for pods. Other kinds are served by a controller."""
-    return next((k for group, kinds in _OWN_KINDS.items() for k in kinds if is_called(written, k, group)), "")
+    return next((each.kind for each in _OWN_KINDS if is_called(written, each.kind, each.group)), "")
 
 
 class Selection(NamedTuple):
@@ -290,9 +286,6 @@ def _suggestion(evidence: Evidence, name: str) -> str:
     return f" Did you mean {' or '.join(close[:3])}?" if close else ""
 
 
-_CLAIMS_AND_INGRESSES = ("PersistentVolumeClaim", "Ingress")
-
-
 def lacks_namespace(name: str) -> bool:
     """Tell whether the name reads as NAME or KIND/NAME."""
     head, slash, _ = name.strip().partition("/")
@@ -301,8 +294,7 @@ def lacks_namespace(name: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _is_kind(word: str) -> bool:
-    kinds = (*_CLAIMS_AND_INGRESSES, *(listing.kind for listing in LISTINGS.values()))
-    return "." in word or bool(own_kind(word)) or any(is_called(word, kind) for kind in kinds)
+    return "." in word or any(is_called(word, each.kind) for each in (*_OWN_KINDS, *LISTINGS.values()))
 
 
 def qualified(evidence: Evidence, name: str, namespace: str) -> str:

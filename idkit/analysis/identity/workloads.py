@@ -13,7 +13,7 @@ from idkit.model.record import grouped
 from idkit.model.snapshot import ReadKey
 
 FINISHED = ("Succeeded", "Failed")
-_LISTINGS = ("pods", "deployments", "statefulsets", "daemonsets", "replicasets", "jobs", "cronjobs")
+WORKLOAD_LISTINGS = ("pods", "deployments", "statefulsets", "daemonsets", "replicasets", "jobs", "cronjobs")
 
 
 @dataclass(eq=False)
@@ -51,11 +51,16 @@ class Workload:
     def service_account(self) -> str:
         return self.spec.service_account
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether it is healthy without any pod."""
+        return self.kind in ("CronJob", "ServiceAccount") or (self.resource is not None and self.resource.replicas == 0)
+
 
 @cached
 def workloads_in(evidence: Evidence, namespace: str) -> list[Workload]:
     """Return the namespace's workloads by name, without finished pods and Jobs."""
-    evidence.rests_on(_LISTINGS, namespace)
+    evidence.rests_on(WORKLOAD_LISTINGS, namespace)
     return _grouping(evidence)(namespace)
 
 

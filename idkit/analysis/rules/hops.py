@@ -38,14 +38,7 @@ from idkit.analysis.identity.walk import (
 from idkit.analysis.rules import phrase, report
 from idkit.analysis.rules.injection import check_fallback
 from idkit.analysis.rules.network import check_way
-from idkit.analysis.rules.permissions import (
-    FindingSubject,
-    allowing,
-    check_call,
-    check_obstacle,
-    closest,
-    obstacles_on,
-)
+from idkit.analysis.rules.permissions import FindingSubject, allowing, check_call, check_obstacle, closest, obstacles_on
 from idkit.analysis.rules.trust import check_breadth, check_trust, same_cluster, with_action, with_trust_fix
 from idkit.analysis.rules.unread import unread
 from idkit.iam.arn import account_of, is_role_arn, name_of, partition_of, principal_key
@@ -161,8 +154,7 @@ def _tag_session(about: FindingSubject, hop: Hop, obstacle: Obstacle) -> Finding
         advice, changes = allowing(about, hop.caller, [TAG_SESSION], hop.role)
         return report("caller-cannot-tag", about, hop.role, changes, start=start, hop=hop, advice=advice)
     finding = report("tag-session-missing", about, hop.role, start=start, hop=hop)
-    main = hop.decisions[ASSUME].layer("resource")
-    trusting = [s for s in main.statements if s.allows and s.applies is not False] if main else []
+    trusting = [statement for statement in hop.trust() if statement.allows and statement.applies is not False]
     if not trusting or hop.target is None:
         return finding
     change = with_action(about.evidence, hop, hop.target, closest(trusting), TAG_SESSION)

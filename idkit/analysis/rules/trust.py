@@ -277,11 +277,10 @@ def _mismatch(evidence: Evidence, hop: Hop, test: ConditionTrace, action: str) -
 
 def check_breadth(about: FindingSubject, hop: Hop, role: Principal) -> Iterator[Finding]:
     """Report a trust policy that lets in anyone or the whole cluster, for a hop that works."""
-    evidence, trace = about.evidence, next(iter(hop.decisions.values())).layer("resource")
-    provider, statements = ("Federated", provider_arn(evidence, role.arn)), trace.statements if trace else ()
+    evidence, provider = about.evidence, ("Federated", provider_arn(about.evidence, role.arn))
     if finding := _check_anyone(about.subject, role):
         yield finding
-    elif any(s.allows and provider in principals(s.statement) and not names_subject(s) for s in statements):
+    elif any(s.allows and provider in principals(s.statement) and not names_subject(s) for s in hop.trust()):
         unseen = any(hop.service_account) and hop.service_account not in token_senders(evidence, role.arn)
         also = (hop.service_account,) if unseen else ()
         if finding := _check_whole_cluster(evidence, role.arn, hop.audience or STS_AUDIENCE, *also):
@@ -292,9 +291,9 @@ def check_breadth(about: FindingSubject, hop: Hop, role: Principal) -> Iterator[
 def _check_whole_cluster(evidence: Evidence, role: str, audience: str, *also: tuple[str, str]) -> Finding | None:
     """Report a role that any service account can assume, once for all its users. The fix keeps them and `also`."""
     probe = web_identity_hop(evidence, "any-namespace", "any-name", role, audience)
-    if not (probe.works and probe.target and (trust := next(iter(probe.decisions.values())).layer("resource"))):
+    if not (probe.works and probe.target):
         return None
-    broad = next(statement for statement in trust.statements if statement.applies and statement.allows)
+    broad = next(statement for statement in probe.trust() if statement.applies and statement.allows)
     users, changes = sorted(subject_of(*user) for user in (*token_senders(evidence, role), *also)), []
     if users and evidence.was_read(ReadKey("serviceaccounts")) and len(principals(broad.statement)) <= 1:
         condition = _condition(test for test in broad.conditions if not test.key.endswith(":sub"))

@@ -148,8 +148,8 @@ def unlisted_pods(evidence: Evidence, workload: Workload) -> list[ReadKey]:
     if workload.kind == "ServiceAccount":  # no user of it was seen, and one may be among the unread templates
         for kind in ("deployments", "statefulsets", "daemonsets", "cronjobs"):
             evidence.request(ReadKey(kind, workload.namespace))
-    idle = workload.kind in ("CronJob", "ServiceAccount") or (workload.resource and workload.resource.replicas == 0)
-    return [] if evidence.request_and_check(need) or (idle and not evidence.snapshot.outcome(need)) else [need]
+    may_have_none = workload.is_idle and not evidence.snapshot.outcome(need)
+    return [] if evidence.request_and_check(need) or may_have_none else [need]
 
 
 def _empty_roles(identities: list[ContainerContext], named: bool) -> list[Finding]:

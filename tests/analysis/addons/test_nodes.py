@@ -136,3 +136,14 @@ def test_a_bare_role_of_auto_mode_is_given_the_managed_policies():
     assert finding.rule.name == "permission-missing" and "ec2:CreateFleet" in finding.message
     assert "arn:aws:iam::aws:policy/AmazonEKSLoadBalancingPolicy" in [change.policy for change in finding.changes]
     assert rules(mended(result)) == ["evidence-missing"]  # a dump doesn't hold a policy that nothing uses
+
+
+def test_pods_are_not_stale_because_kube2iam_runs_on_only_some_of_their_nodes():
+    world = World()
+    world.node()
+    world.workload("kube-system", "kube2iam", "DaemonSet", nodes=list(world.nodes)[:1], hostNetwork=True)
+    world.workload(
+        "shop", "orders", annotations={"iam.amazonaws.com/role": "orders"}, nodes=list(world.nodes), replicas=3
+    )
+    found = rules(check(world))
+    assert "kube2iam-absent" in found and "pod-stale-identity" not in found
