@@ -231,7 +231,7 @@ def lab(jupyter_options: tuple[str, ...]) -> None:
     """Open the notebooks in JupyterLab, copying them to this folder where needed."""
     from idkit.notebook import notebooks
 
-    notebooks.lab(None, jupyter_options)
+    notebooks.lab(jupyter_options)
 
 
 def simulate(file: str) -> None:

@@ -79,20 +79,21 @@ def run(notebook: str, parameters: Mapping[str, str], output: AnyPath, report_pa
         filled, crash = _execute(blank, values, path, kernel)
     record = store.read_record(filled)
     cause = _cause(filled, record) or crash
-    if not cause and record and record.verdict != "failed":
-        _write(filled, output)
-        if report_path:
-            if not record.report:
-                raise IdkitError(f"{path.name} made no report to write. The notebook is in {output}.")
-            write_atomically(report_path, store.unpack_text(record.report).rstrip() + "\n")
-        findings = json.loads(store.unpack_text(record.report)).get("findings", []) if record.report else []
-        return Outcome(record.verdict, record.headline, any(f["severity"] == "warning" for f in findings))
+    if cause or record is None or record.verdict == "failed":
+        cause = scrub(cause or f"{path.name} ran, but gave no verdict.")
+        _write(filled, output, cause)
+        if report_path:  # an earlier run's "ok" must not stay there
+            write_atomically(report_path, json.dumps({"verdict": "failed", "cause": cause}) + "\n")
+        raise IdkitError(f"{cause}\nThe notebook, as far as it got, is in {output}.")
 
-    cause = scrub(cause or f"{path.name} ran, but gave no verdict.")
-    _write(_marked_as_failed(filled, cause), output)
-    if report_path:  # an earlier run's "ok" must not stay there
-        write_atomically(report_path, json.dumps({"verdict": "failed", "cause": cause}) + "\n")
-    raise IdkitError(f"{cause}\nThe notebook, as far as it got, is in {output}.")
+    _write(filled, output)
+    report = record.report and store.unpack_text(record.report).rstrip()
+    if report_path and not report:
+        raise IdkitError(f"{path.name} made no report to write. The notebook is in {output}.")
+    if report_path:
+        write_atomically(report_path, report + "\n")
+    findings = json.loads(report or "{}").get("findings", [])
+    return Outcome(record.verdict, record.headline, any(f["severity"] == "warning" for f in findings))
 
 
 def _values(parameters: Mapping[str, str], notebook: dict[str, Any]) -> dict[str, str]:
@@ -157,18 +158,13 @@ def _cause(notebook: dict[str, Any], record: store.NotebookRecord | None) -> str
     return ""
 
 
-def _marked_as_failed(notebook: Any, cause: str) -> Any:
+def _write(notebook: Any, output: AnyPath, failure: str = "") -> None:
+    """Write the notebook. The cause of a `failure` goes at its top, and in place of its verdict."""
     import nbformat
 
-    notice = markdown([Verdict("broken", "This run failed, so what follows is incomplete."), Text(cause)])
-    notebook.cells.insert(0, nbformat.v4.new_markdown_cell(notice, metadata={"tags": [_FAILURE_TAG]}))
-    for each in store.outputs(notebook):
-        if store.record_in(each):
-            each["metadata"][store.NOTEBOOK_KEY].update(verdict="failed", headline=cause)
-    return notebook
-
-
-def _write(notebook: Any, output: AnyPath) -> None:
-    import nbformat
-
+    if failure:
+        notice = markdown([Verdict("broken", "This run failed, so what follows is incomplete."), Text(failure)])
+        notebook.cells.insert(0, nbformat.v4.new_markdown_cell(notice, metadata={"tags": [_FAILURE_TAG]}))
+        for each in filter(store.record_in, store.outputs(notebook)):
+            store.saved_in(each).update(verdict="failed", headline=failure)
     write_atomically(output, nbformat.writes(notebook) + "\n")

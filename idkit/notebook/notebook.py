@@ -115,8 +115,8 @@ class Notebook:
         if not self._headless:
             outputs.fit_page()
         self._update_banner()
-        if self._headless:
-            self._main()  # what stopped the reading stops the run
+        if self._headless and isinstance(self._answer, IdkitError) and not isinstance(self._answer, Unanswered):
+            raise self._answer
 
     def follow(self, function: F) -> F:
         """Show what the function returns, now and after every pick. Its parameters name what it is given."""
@@ -176,9 +176,8 @@ class Notebook:
             outputs.fit_page(back_to_top=True)
         self._finished = True
         if self._headless and (fail_on := self._guide.picks["fail_on"]):
-            result = self._main()
-            if isinstance(result, Unanswered):
-                raise result  # a run that answered nothing must not pass
+            if isinstance(self._answer, IdkitError):
+                raise self._answer  # a run that answered nothing must not pass
             if (told := self.report).findings.severity.isin(FAIL_ON[fail_on]).any():
                 raise IdkitError(f"The verdict is {told.verdict}, and fail_on is {fail_on}. {told.headline}")
 
@@ -254,26 +253,17 @@ class Notebook:
             blocks = replaced(blocks, without_green)
         return outputs.with_fields(blocks, self._guide.spec.parameters)
 
-    def _main(self) -> Result | Unanswered:
-        self._guide.read()  # a source that can't be read matters more than a missing pick
-        try:
-            return self._guide.main()
-        except Unanswered as prompt:
-            return prompt
-
     def _ask(self) -> None:
         """Ask the page's question, and word the banner."""
         guide = self._guide
         try:
-            self._answer = self._main()
+            guide.read()  # a source that can't be read matters more than a missing pick
+            self._answer, blocks = guide.main(), guide.banner()
         except IdkitError as error:
-            self._answer = error
-            self._errors.setdefault(str(error), guide.last_picked or ("" if guide.is_read else "source"))
-        if isinstance(self._answer, Result):
-            own = guide.banner()
-        else:
-            own = [Verdict("unknown", scrub(str(self._answer))), *guide.undo()]
-        self._on_top = self._fitted([*guide.opening(), *own])
+            self._answer, blocks = error, [Verdict("unknown", scrub(str(error))), *guide.undo()]
+            if not isinstance(error, Unanswered):
+                self._errors.setdefault(str(error), guide.last_picked or ("" if guide.is_read else "source"))
+        self._on_top = self._fitted([*guide.opening(), *blocks])
 
     def _update_banner(self) -> None:
         self._ask()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from idkit.api.share.ipynb import read, shipped_folder
 from idkit.exceptions import IdkitError
-from idkit.model.io import AnyPath, write_atomically
+from idkit.model.io import write_atomically
 from idkit.notebook.inputs import GUIDES
 
 SHIPPED = {name: spec.file for name, spec in GUIDES.items()}
@@ -40,24 +40,22 @@ def install(folder: Path) -> Path:
             return place / SHIPPED["triage"]
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        before = _copies(folder)
-        copies = dict(before)
+        copies = _copies(folder)
         for name in SHIPPED.values():
             target, content = folder / name, (source / name).read_bytes()
             present = _digest(target.read_bytes()) if target.exists() else None
             if present != _digest(content) and present in (None, copies.get(name)):
                 write_atomically(target, content)
                 copies[name] = _digest(content)
+                write_atomically(folder / _COPIES, json.dumps(copies, indent=1))
     except OSError as error:
         raise IdkitError(f"Can't copy the notebooks to {folder}: {error}.") from error
-    if copies != before:
-        write_atomically(folder / _COPIES, json.dumps(copies, indent=1))
     return folder / SHIPPED["triage"]
 
 
-def lab(folder: AnyPath | None = None, extra_args: Sequence[str] = ()) -> None:
-    """Serve the folder, by default the working one, in JupyterLab with triage open. Returns when the server stops."""
-    root = Path(folder or ".").expanduser().resolve()
+def lab(extra_args: Sequence[str] = ()) -> None:
+    """Serve the working folder in JupyterLab, with triage open. Returns when the server stops."""
+    root = Path.cwd()
     first = install(root).relative_to(root).as_posix()
     os.environ[_LAB_FOLDER] = str(root)
 

@@ -13,6 +13,7 @@ from idkit.render.draw import html, markdown, terminal
 from idkit.render.draw.words import difference
 from tests.render.samples import CHAIN, ROLE, SUBJECT, TYPICAL, everywhere
 
+GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 SYNTAX = [
     "<script>alert(1)</script>",
     '"><img src=x onerror=alert(1)>',
@@ -35,7 +36,7 @@ def soup(markup):
 
 
 def rendered(blocks):
-    return soup(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(markdown(blocks)))
+    return soup(GITHUB.render(markdown(blocks)))
 
 
 def outline(page):

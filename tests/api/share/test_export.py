@@ -133,6 +133,14 @@ def test_no_planted_secret_survives(planted, suffix, mask, own_outputs):
     assert planted.read_bytes() == before
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_base64_that_holds_any_text_goes_and_a_long_name_stays(tmp_path, encoding):
+    names = f"{ISSUER_ID} AWSLoadBalancerControllerIAMPolicy aws-load-balancer-controller-7d9f8c6b5-x2k4p"
+    cell = new_markdown_cell(f"{names} {encoded('no pattern knows this'.encode(encoding))}")
+    copy = share(write_filled(tmp_path / "in.ipynb", cell), tmp_path / "out.ipynb").path
+    assert json.loads(copy.read_text())["cells"][1]["source"] == f"{names} [redacted]"
+
+
 def test_the_receipt_tells_what_went(planted):
     lines = "\n".join(share(planted, planted.with_name("out.ipynb"), True, True, own_outputs=True).lines)
     for words in (
