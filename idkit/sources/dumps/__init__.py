@@ -180,7 +180,7 @@ class _Dump:
         if is_inside(dirname(file), self._foreign):
             self._notes[file].append(ELSEWHERE)
             return None
-        return self._objects.take_list(file, body) if is_list else bool(self._objects.take(file, [found])) or None
+        return self._objects.take_list(file, body if is_list else {"kind": "List", "items": [found]})
 
     def foreign_folders(self) -> set[str]:
         """Return the folders that hold another cluster's Kubernetes objects."""

@@ -106,8 +106,8 @@ class Shape(Layout, frozen=True, forbid_unknown_fields=True):
     of_cluster: bool = False  # it is about one cluster, or that cluster's VPC
     arn: str = ""  # where an item names the account that answered; the roles that it refers to may be anyone's
     read: str = ""  # the read that the whole listing amounts to
-    bears_on: tuple[str, ...] = ()  # the reads that a broken one leaves in doubt, beside those of its `collection`
     names: str = ""  # likewise, but only once all that it names is described too
+    bears_on: tuple[str, ...] = ()  # the reads that a broken one leaves in doubt, beside those of its `collection`
     parser: str = ""  # in `_PARSERS`, for what a layout can't say how to read
     whole: bool = False  # the response itself is the one item
     bare: bool = False  # items are only texts, and a layout reads each as `name`
