@@ -9,9 +9,9 @@ from idkit.analysis.identity.index import users_of_role
 from idkit.analysis.identity.nodes import node_roles
 from idkit.analysis.identity.walk import POD_SERVICE, provider_arn
 from idkit.analysis.identity.workloads import Workload
+from idkit.analysis.rules import unread
 from idkit.analysis.rules.escalation import check_open_namespaces, check_other_paths, check_power
 from idkit.analysis.rules.trust import check_open_roles
-from idkit.analysis.rules.unread import unread
 from idkit.iam.document import named_in
 from idkit.model.finding import Finding
 from idkit.model.record import grouped

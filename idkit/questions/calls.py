@@ -12,9 +12,8 @@ from idkit.analysis.identity.requests import Action, identity_policies, need_for
 from idkit.analysis.identity.walk import CredentialPath, from_identity, from_principal
 from idkit.analysis.identity.who import Selection, resolve, role_named, who_is
 from idkit.analysis.identity.workloads import all_workloads
-from idkit.analysis.rules import phrase
+from idkit.analysis.rules import phrase, unread
 from idkit.analysis.rules.permissions import with_simulator
-from idkit.analysis.rules.unread import unread
 from idkit.analysis.rules.workloads import unlisted_pods
 from idkit.exceptions import IdkitError
 from idkit.iam import catalog

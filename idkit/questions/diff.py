@@ -8,8 +8,8 @@ from idkit.analysis.evidence import Evidence
 from idkit.analysis.identity.identities import ContainerContext, current_identities
 from idkit.analysis.identity.nodes import SYSTEM
 from idkit.analysis.identity.workloads import all_workloads, workloads_named
+from idkit.analysis.rules import EVIDENCE_MISSING
 from idkit.analysis.rules.injection import identity_words
-from idkit.analysis.rules.unread import EVIDENCE_MISSING
 from idkit.iam.arn import account_of, without_path
 from idkit.iam.document import statements, texts
 from idkit.model.finding import Finding

@@ -9,11 +9,11 @@ from idkit.analysis.identity.identities import ContainerContext, running_identit
 from idkit.analysis.identity.nodes import node_roles
 from idkit.analysis.identity.walk import AssumeRole, CredentialPath, from_identity, from_principal
 from idkit.analysis.identity.who import Selection, resolve, role_named
+from idkit.analysis.rules import unread
 from idkit.analysis.rules.access import check_authentication, check_authorization, node_types
 from idkit.analysis.rules.hops import check_walk
 from idkit.analysis.rules.injection import STALE
 from idkit.analysis.rules.permissions import FindingSubject
-from idkit.analysis.rules.unread import unread
 from idkit.analysis.rules.workloads import about_container, check_workload, is_unforeseeable
 from idkit.exceptions import IdkitError
 from idkit.iam.arn import name_of, principal_key

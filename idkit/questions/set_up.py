@@ -44,11 +44,11 @@ from idkit.analysis.identity.who import Selection, resolve, role_named
 from idkit.analysis.identity.workloads import users_of
 from idkit.analysis.needs import NeededCall, installed_in, needs_of
 from idkit.analysis.resources import ResourceUse, calls_on, passes, resources_of, verdict_on
+from idkit.analysis.rules import unread
 from idkit.analysis.rules.add_ons import grant_needs
 from idkit.analysis.rules.hops import check_absence, check_hop, check_side, for_the_owners, unread_target, with_new_role
 from idkit.analysis.rules.injection import check_injection, own_source
 from idkit.analysis.rules.permissions import FindingSubject, check_call
-from idkit.analysis.rules.unread import unread
 from idkit.analysis.rules.workloads import about_container, check_workload
 from idkit.exceptions import IdkitError
 from idkit.iam.arn import account_of, is_role_arn, name_of, without_path

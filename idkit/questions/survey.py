@@ -13,13 +13,12 @@ from idkit.analysis.identity.walk import CredentialPath, from_identity
 from idkit.analysis.identity.who import Selection, calling_identity, resolve
 from idkit.analysis.identity.workloads import Workload, all_workloads, down_in, logs_of, workloads_in, workloads_named
 from idkit.analysis.needs import VERDICTS, NeededCall, auto_mode_needs, needs_along, needs_of
-from idkit.analysis.rules import phrase
+from idkit.analysis.rules import phrase, unread
 from idkit.analysis.rules.access import check_nodes
 from idkit.analysis.rules.add_ons import check_needs, check_unmatched
 from idkit.analysis.rules.hops import check_capabilities, check_route
 from idkit.analysis.rules.needs_of_nodes import check_other_roles, check_pulls
 from idkit.analysis.rules.trust import check_open_roles
-from idkit.analysis.rules.unread import unread
 from idkit.analysis.rules.workloads import check_workload
 from idkit.exceptions import IdkitError
 from idkit.model.addons import is_add_on

@@ -292,12 +292,13 @@ def recognise(identity: ContainerContext) -> Installed | None:
 
 
 def recognitions(identity: ContainerContext) -> Iterator[Installed]:
-    """Yield what the container is: a known add-on, and each application that a team declared it to be."""
+    """Yield what the container is: a known add-on or client, and each application that a team declared it to be.
+
+    An init container can only be a client. With an application's or add-on's image, it mostly copies files or waits.
+    """
     container = identity.container
     known = (*candidates(container.image, container.name), *applications(identity.evidence))
-    if container.init:
-        return
-    for add_on in known:
+    for add_on in (each for each in known if each.category or not container.init):
         parts = (Installed(add_on, part, identity) for part in add_on.parts if _fits(part, identity))
         yield from islice(filter(_is_set_up_as, parts), 1)
 

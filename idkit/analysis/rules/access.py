@@ -18,8 +18,7 @@ from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.identity.nodes import instance_id, is_new, node_traits
 from idkit.analysis.identity.requests import AwsPrincipal, is_creation_role
 from idkit.analysis.identity.walk import node_caller
-from idkit.analysis.rules import phrase, report
-from idkit.analysis.rules.unread import unread
+from idkit.analysis.rules import phrase, report, unread
 from idkit.iam.arn import without_path
 from idkit.iam.document import named_in
 from idkit.model.aws import AccessEntry, AccessPolicy

@@ -24,7 +24,7 @@ from idkit.analysis.resources import (
     resources_of,
     verdict_on,
 )
-from idkit.analysis.rules import phrase, report
+from idkit.analysis.rules import phrase, report, unread
 from idkit.analysis.rules.injection import check_fallback
 from idkit.analysis.rules.permissions import (
     LACKS_AN_ALLOW,
@@ -35,7 +35,6 @@ from idkit.analysis.rules.permissions import (
     is_node,
     likeness,
 )
-from idkit.analysis.rules.unread import unread
 from idkit.iam.evaluate import reason
 from idkit.model.addons.declared import is_unbound
 from idkit.model.addons.model import MECHANISMS, Lookup

@@ -20,9 +20,8 @@ from idkit.analysis.identity.reach import (
 from idkit.analysis.identity.requests import AwsPrincipal, named_caller, need_for, policies_of
 from idkit.analysis.identity.walk import CredentialPath, subject_of, web_identity_hop
 from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload
-from idkit.analysis.rules import phrase, report
+from idkit.analysis.rules import phrase, report, unread
 from idkit.analysis.rules.trust import check_open_roles
-from idkit.analysis.rules.unread import unread
 from idkit.analysis.techniques import Opening, Rights, Use, has_powers
 from idkit.iam.arn import account_of, name_of
 from idkit.iam.document import conditions, statements

@@ -35,12 +35,11 @@ from idkit.analysis.identity.walk import (
     capability_hop,
     longest_session,
 )
-from idkit.analysis.rules import phrase, report
+from idkit.analysis.rules import phrase, report, unread
 from idkit.analysis.rules.injection import check_fallback
 from idkit.analysis.rules.network import check_way
 from idkit.analysis.rules.permissions import FindingSubject, allowing, check_call, check_obstacle, closest, obstacles_on
 from idkit.analysis.rules.trust import check_breadth, check_trust, same_cluster, with_action, with_trust_fix
-from idkit.analysis.rules.unread import unread
 from idkit.iam.arn import account_of, is_role_arn, name_of, partition_of, principal_key
 from idkit.iam.context import is_withheld
 from idkit.iam.document import conditions, principals, statements

@@ -47,9 +47,8 @@ from idkit.analysis.identity.requests import identity_policies
 from idkit.analysis.identity.walk import from_identity, web_identity_hop
 from idkit.analysis.identity.who import is_node_agent, stray_annotation
 from idkit.analysis.identity.workloads import Workload, hours_between, users_of
-from idkit.analysis.rules import phrase, report
+from idkit.analysis.rules import phrase, report, unread
 from idkit.analysis.rules.permissions import likeness
-from idkit.analysis.rules.unread import unread
 from idkit.iam.arn import is_role_arn
 from idkit.model.aws import Association
 from idkit.model.changes import AssociationEdit, Change, PodAnnotationEdit, ServiceAccountNameEdit

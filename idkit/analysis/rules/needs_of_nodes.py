@@ -14,14 +14,13 @@ from idkit.analysis.identity.nodes import class_role, node_traits
 from idkit.analysis.identity.requests import Action, Call, make_call, need_for, policies_of
 from idkit.analysis.identity.walk import ASSUME, TAG_SESSION, node_caller
 from idkit.analysis.needs import auto_mode_needs
-from idkit.analysis.rules import report
+from idkit.analysis.rules import report, unread
 from idkit.analysis.rules.access import check_authentication, node_types
 from idkit.analysis.rules.add_ons import DEGRADED, check_needs
 from idkit.analysis.rules.hops import TAG_SESSION_MISSING
 from idkit.analysis.rules.network import check_pull_ways
 from idkit.analysis.rules.permissions import LACKS_AN_ALLOW, FindingSubject, denials_of
 from idkit.analysis.rules.trust import PRINCIPAL_MISMATCH
-from idkit.analysis.rules.unread import unread
 from idkit.iam.arn import account_of, repository_arn, without_path
 from idkit.iam.context import Context, Missing
 from idkit.iam.evaluate import evaluate

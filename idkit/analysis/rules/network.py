@@ -28,9 +28,8 @@ from idkit.analysis.identity.network import (
 from idkit.analysis.identity.nodes import AGENT, SYSTEM, agent_installed, instance_id
 from idkit.analysis.identity.requests import make_call, request_context
 from idkit.analysis.identity.walk import WEB_IDENTITY, node_caller
-from idkit.analysis.rules import phrase, report
+from idkit.analysis.rules import phrase, report, unread
 from idkit.analysis.rules.permissions import FindingSubject, check_obstacle
-from idkit.analysis.rules.unread import unread
 from idkit.iam.arn import account_of, name_of, parse_arn, repository_arn
 from idkit.iam.context import Context, Missing
 from idkit.iam.evaluate import Decision, evaluate

@@ -14,8 +14,7 @@ from idkit.analysis.identity.index import waiting_roles
 from idkit.analysis.identity.nodes import node_roles
 from idkit.analysis.identity.requests import AwsPrincipal, Call, need_for
 from idkit.analysis.identity.walk import CredentialPath
-from idkit.analysis.rules import Row, phrase, report
-from idkit.analysis.rules.unread import unread
+from idkit.analysis.rules import Row, phrase, report, unread
 from idkit.iam import catalog
 from idkit.iam.arn import account_of, parse_arn, partition_of, without_path
 from idkit.iam.conditions import ConditionTrace

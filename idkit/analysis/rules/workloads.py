@@ -11,7 +11,7 @@ from idkit.analysis.identity.nodes import SOME_INSTANCE
 from idkit.analysis.identity.walk import from_identity
 from idkit.analysis.identity.who import is_node_agent, wants_aws
 from idkit.analysis.identity.workloads import Workload
-from idkit.analysis.rules import report
+from idkit.analysis.rules import report, unread
 from idkit.analysis.rules.add_ons import NOT_ALLOWED, check_add_ons, check_image, check_resources, is_sdk_unknown
 from idkit.analysis.rules.hops import check_empty_role, check_route, check_walk
 from idkit.analysis.rules.injection import (
@@ -30,7 +30,6 @@ from idkit.analysis.rules.injection import (
 )
 from idkit.analysis.rules.network import check_agent, check_exchange, unsupported
 from idkit.analysis.rules.permissions import FindingSubject
-from idkit.analysis.rules.unread import unread
 from idkit.model.addons import CATALOG
 from idkit.model.finding import Finding
 from idkit.model.record import dig, text

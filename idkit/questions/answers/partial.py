@@ -9,7 +9,7 @@ import msgspec
 from idkit.analysis.access import Authentication
 from idkit.analysis.evidence import Evidence
 from idkit.analysis.identity.who import Selection, resolve
-from idkit.analysis.rules.unread import EVIDENCE_MISSING, unread
+from idkit.analysis.rules import EVIDENCE_MISSING, unread
 from idkit.exceptions import LeftOut
 from idkit.iam.arn import without_path
 from idkit.iam.context import WITHHELD_TOKEN, is_withheld

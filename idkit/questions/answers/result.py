@@ -15,7 +15,7 @@ from idkit.analysis.fixes.trial import FixSearch, Trial
 from idkit.analysis.identity.index import holders_of
 from idkit.analysis.identity.who import resolve
 from idkit.analysis.identity.workloads import subject_of
-from idkit.analysis.rules.unread import (
+from idkit.analysis.rules import (
     EVIDENCE_MISSING,
     damage_to,
     how_to_read,

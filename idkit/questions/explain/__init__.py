@@ -7,8 +7,7 @@ from idkit.analysis.evidence import Evidence
 from idkit.analysis.identity.walk import CredentialPath
 from idkit.analysis.identity.who import Selection, resolve, who_again
 from idkit.analysis.identity.workloads import hours_between
-from idkit.analysis.rules import report
-from idkit.analysis.rules.unread import why_and_how
+from idkit.analysis.rules import report, why_and_how
 from idkit.exceptions import IdkitError
 from idkit.iam.arn import name_of
 from idkit.model.finding import RULES, SEVERITIES, Finding, Link

@@ -20,8 +20,7 @@ from idkit.analysis.identity.workloads import (
     subject_of,
     workloads_named,
 )
-from idkit.analysis.rules import phrase, report
-from idkit.analysis.rules.unread import why_and_how
+from idkit.analysis.rules import phrase, report, why_and_how
 from idkit.model.failures import Failure
 from idkit.model.finding import SEVERITIES, Finding, Link, Severity
 from idkit.model.kube import Pod

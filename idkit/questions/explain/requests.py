@@ -13,13 +13,12 @@ from idkit.analysis.identity.walk import SET_SOURCE_IDENTITY, TAG_SESSION, Assum
 from idkit.analysis.identity.workloads import all_workloads
 from idkit.analysis.needs import needs_of
 from idkit.analysis.resources import ResourceUse, is_resource, named_by, verdict_on
-from idkit.analysis.rules import report
+from idkit.analysis.rules import EVIDENCE_MISSING, report
 from idkit.analysis.rules.add_ons import not_allowed
 from idkit.analysis.rules.hops import MALFORMED, check_route, check_walk
 from idkit.analysis.rules.needs_of_nodes import check_pulls_by
 from idkit.analysis.rules.network import NO_ROUTE, check_pull_ways, check_way
 from idkit.analysis.rules.permissions import PERMISSION_MISSING, FindingSubject, check_call, with_simulator
-from idkit.analysis.rules.unread import EVIDENCE_MISSING
 from idkit.analysis.rules.workloads import about_container
 from idkit.iam import catalog
 from idkit.iam.arn import parse_arn, repository_arn

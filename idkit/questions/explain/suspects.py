@@ -13,9 +13,8 @@ from idkit.analysis.identity.network import FACTS, Way, endpoints_of, ranges_of,
 from idkit.analysis.identity.nodes import AGENT, daemons, instance_id, reaches_imds
 from idkit.analysis.identity.walk import CredentialPath
 from idkit.analysis.identity.workloads import workloads_named
-from idkit.analysis.rules import phrase
+from idkit.analysis.rules import EVIDENCE_MISSING, phrase
 from idkit.analysis.rules.add_ons import check_image
-from idkit.analysis.rules.unread import EVIDENCE_MISSING
 from idkit.iam.arn import holder_of, name_of, parse_arn
 from idkit.model.addons import CATALOG, SDKS
 from idkit.model.addons.model import AddOn

@@ -13,7 +13,7 @@ from idkit.analysis.fixes.order import ordered
 from idkit.analysis.fixes.trial import simulated
 from idkit.analysis.identity.nodes import SYSTEM
 from idkit.analysis.identity.workloads import Workload
-from idkit.analysis.rules.unread import unread
+from idkit.analysis.rules import unread
 from idkit.exceptions import IdkitError
 from idkit.model import changes as m
 from idkit.model.finding import Finding

@@ -13,7 +13,7 @@ from idkit.analysis.identity.nodes import metadata_proxy, role_key
 from idkit.analysis.identity.walk import provider_arn, subject_of
 from idkit.analysis.identity.who import resolve
 from idkit.analysis.identity.workloads import users_of
-from idkit.analysis.rules.unread import EVIDENCE_MISSING
+from idkit.analysis.rules import EVIDENCE_MISSING
 from idkit.iam.document import Statement, conditions, principals, statements
 from idkit.iam.wildcards import matches
 from idkit.model.addons import KINDS

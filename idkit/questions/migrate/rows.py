@@ -15,10 +15,10 @@ from idkit.analysis.identity.requests import identity_policies
 from idkit.analysis.identity.walk import from_identity
 from idkit.analysis.identity.who import calling_identity, is_node_agent, wants_aws
 from idkit.analysis.identity.workloads import Workload, logs_of, users_of
+from idkit.analysis.rules import EVIDENCE_MISSING, unread
 from idkit.analysis.rules.add_ons import check_image, is_sdk_unknown
 from idkit.analysis.rules.injection import check_injection, identity_words
 from idkit.analysis.rules.network import unsupported
-from idkit.analysis.rules.unread import EVIDENCE_MISSING, unread
 from idkit.analysis.rules.workloads import check_workload
 from idkit.exceptions import IdkitError
 from idkit.iam.document import conditions, statements

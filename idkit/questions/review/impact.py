@@ -11,8 +11,7 @@ from idkit.analysis.identity.nodes import AGENT
 from idkit.analysis.identity.walk import POD_SERVICE, CredentialPath, from_identity
 from idkit.analysis.identity.who import wants_aws
 from idkit.analysis.identity.workloads import Workload, all_workloads, workloads_named
-from idkit.analysis.rules import phrase, report
-from idkit.analysis.rules.unread import unread
+from idkit.analysis.rules import phrase, report, unread
 from idkit.iam.arn import account_of, principal_key
 from idkit.iam.document import named_in
 from idkit.model.aws import Principal

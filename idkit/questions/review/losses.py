@@ -16,10 +16,9 @@ from idkit.analysis.identity.walk import ASSUME, CredentialPath, from_identity, 
 from idkit.analysis.identity.who import calling_identity, wants_aws
 from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload, workloads_in, workloads_named
 from idkit.analysis.resources import OWN_ROLE
-from idkit.analysis.rules import report
+from idkit.analysis.rules import report, unread
 from idkit.analysis.rules.hops import check_walk
 from idkit.analysis.rules.injection import identity_words
-from idkit.analysis.rules.unread import unread
 from idkit.analysis.rules.workloads import about_container
 from idkit.iam.arn import account_of, name_of, principal_key
 from idkit.iam.context import Context, Missing

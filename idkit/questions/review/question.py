@@ -11,11 +11,10 @@ from idkit.analysis.identity.index import trusted_accounts
 from idkit.analysis.identity.who import wants_aws
 from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload, workloads_named
 from idkit.analysis.needs import installed_in
-from idkit.analysis.rules import phrase
+from idkit.analysis.rules import EVIDENCE_MISSING, phrase
 from idkit.analysis.rules.add_ons import NOT_ALLOWED
 from idkit.analysis.rules.escalation import check_gain, check_power
 from idkit.analysis.rules.injection import FALLBACK, NO_CREDENTIALS, STALE
-from idkit.analysis.rules.unread import EVIDENCE_MISSING
 from idkit.exceptions import IdkitError
 from idkit.model.finding import RULES, Finding, Link, distinct
 from idkit.model.record import grouped

@@ -172,6 +172,32 @@ def test_the_role_may_be_for_another_container(images):
     assert not [finding for finding in check(world).findings if "Pod Identity" in finding.message]
 
 
+def starting_with(image, by):
+    install(world := World(), "shop/orders:1.0.0", by=by)
+    world.items = {key: item for key, item in world.items.items() if key[1] != "system" or key[0] == "ServiceAccount"}
+    world.workload("system", "it", initContainers=[container("first", image)])
+    return world
+
+
+def test_a_client_counts_in_an_init_container():
+    cluster = opened(starting_with("amazon/aws-secrets-manager-secret-sidecar:v0.1.4", "agent"))
+    assert cluster.check().verdict == "ok"  # it may have keys, or need none
+    first = cluster.explain("NoCredentialProviders", "system/it/first").to_dict()["findings"][0]
+    assert (first["rule"], "0.1.4, which" in first["message"]) == ("sdk-too-old", True)
+
+
+def test_an_old_aws_cli_in_an_init_container_keeps_the_pod_from_pod_identity():
+    assert rules(check(starting_with("amazon/aws-cli:2.13.0", "agent"))) == ["sdk-too-old"]
+    (row,) = opened(starting_with("amazon/aws-cli:2.13.0", "irsa")).migrate().to_dict()["plan"]
+    assert row["status"] == "blocked"
+
+
+@pytest.mark.parametrize("by", ["irsa", "agent", ""])
+def test_an_init_container_raises_no_alarm(by):
+    for image in ("public.ecr.aws/karpenter/controller:1.6.1", "grafana/loki:3.5.0", "amazon/aws-cli:2.27.0"):
+        assert rules(check(starting_with(image, by))) == [], image
+
+
 @pytest.mark.parametrize(
     ("image", "links"),
     [
