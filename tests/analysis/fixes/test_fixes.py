@@ -3,17 +3,21 @@
 import pytest
 
 import idkit
+from idkit.analysis.evidence import Evidence
 from idkit.analysis.fixes.apply import apply, is_made, objects_of
+from idkit.analysis.fixes.build import document, set_trust
 from idkit.analysis.fixes.order import merged, removes
+from idkit.analysis.fixes.trial import FixSearch
 from idkit.analysis.fixes.words import describe, say
 from idkit.api.report import result_of
 from idkit.model.aws import Addon
-from idkit.model.changes import Edit
+from idkit.model.changes import Edit, InlinePolicyEdit
+from idkit.model.finding import RULES
 from idkit.model.snapshot import Snapshot
 from idkit.sources import demo
 from tests.support.inside import trial_of
 from tests.support.policies import POD_IDENTITY
-from tests.worlds import READ, arn, irsa, opened, plain, raised, world_after
+from tests.worlds import READ, arn, irsa, opened, plain, raised, snapshot_of, world_after
 
 
 @pytest.mark.parametrize("name", demo.names())
@@ -83,3 +87,26 @@ def test_a_new_kind_of_change_needs_only_its_class_and_its_words(monkeypatch):
     monkeypatch.setitem(say.texts, "object of AddonEdit", "add-on {change.path:code}")
     monkeypatch.setitem(say.texts, "AddonEdit", "Install {it}")
     assert "`coredns`" in describe(change)
+
+
+@pytest.mark.parametrize("culprit", ["cart", "orders"])
+def test_a_fix_that_breaks_a_sound_workload_is_split_off_and_never_made(culprit):
+    """Both fixes edit one role, so they start as one. The culprit's also takes the trust from `shop/sound`."""
+    snapshot = snapshot_of(world_after(irsa(READ), irsa(READ, name="cart"), irsa(READ, name="sound")))
+    sound = snapshot.principals[arn("sound")]
+
+    def judge(evidence, subject):
+        name = subject.removeprefix("shop/")
+        if name in evidence.principal(sound.arn).inline:
+            return []
+        changes = [InlinePolicyEdit(sound.arn, name, before=None, after=document(READ))]
+        changes += [set_trust(sound, [POD_IDENTITY])] if name == culprit else []
+        return [RULES["permission-missing"](subject, "It is denied.", changes=tuple(changes))]
+
+    findings = [finding for name in ("cart", "orders") for finding in judge(Evidence(snapshot), f"shop/{name}")]
+    search, (other,) = FixSearch(snapshot, findings, judge), {"cart", "orders"} - {culprit}
+    assert [(trial.subjects, trial.harmless) for trial in search.trials(30)] == [
+        ((f"shop/{other}",), True),
+        ((f"shop/{culprit}",), False),
+    ]
+    assert [change.name for change in search.harmless_changes()] == [other]
