@@ -182,11 +182,19 @@ def terraform_form(manager: Manager, change: m.Change, among: Sequence[m.Change]
         where = advice("add-beside", address=holder)
     elif found and not (manager.module and address.startswith(f"{holder}.")):
         where = _set_in(address)
+    elif _ends_resource(change, address):
+        return Form(f"Put this in place of {code(address)}.", f"{hcl.removed(address)}\n", "hcl")
     else:
         return place_and_value(change, f"what makes {code(address)}" if address else "its configuration")
     if isinstance(change, m.AccessEntryEdit) and change.before and not change.only_groups:
         where += advice("replace-entry")
     return Form(f"{where} {found[0].requires}".rstrip(), _text(found, address), "hcl")
+
+
+def _ends_resource(change: m.Change, address: str) -> bool:
+    """Whether a `removed` block says the change. It takes no key, and would destroy all that its resource holds."""
+    whole = change.gone and not isinstance(change, m.AnnotationEdit | m.AwsAuthEdit)
+    return whole and re.fullmatch(r"(?!aws_eks_addon\.)[\w-]+\.[\w-]+", address) is not None
 
 
 def _address(manager: Manager, change: m.Change) -> str:

@@ -253,7 +253,7 @@ def test_an_association_does_not_take_the_defaults_of_a_modules_others():
 
 def test_a_removal_names_the_address_or_the_lines():
     held = Manager("terraform", "aws_iam_role.r", parts=(("orders", "aws_iam_role_policy.own"),))
-    assert "`aws_iam_role_policy.own`" in forms(held, KINDS["new inline"].reverse())[0].advice
+    assert "from = aws_iam_role_policy.own" in forms(held, KINDS["new inline"].reverse())[0].text
     (form,) = forms(Manager("terraform"), KINDS["annotation"].reverse())
     assert form.language == "diff"
     assert form.text.splitlines()[3:] == [f'-"{role("orders")}"']
