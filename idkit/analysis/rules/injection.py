@@ -224,9 +224,6 @@ def _check_restriction(identity: ContainerContext, proxy: Proxy, role: str) -> F
     return report("kube2iam-refuses", identity, role, written=namespace.annotations.get(ALLOWED_ROLES, "not set"))
 
 
-_letters = lru_cache(maxsize=8192)(frozenset[str])
-
-
 def own_source(identity: ContainerContext) -> tuple[object, ...]:
     """Return the credential source that the pod's own spec decides. That is empty for the node's, whatever it gives."""
     credentials = identity.credentials
@@ -368,10 +365,17 @@ def _of_jobs(evidence: Evidence, namespace: str) -> set[str]:
 def _alike(first: str, second: str) -> bool:
     if "default" in (first, second):
         return False
-    if f"-{first}-" in f"-{second}-" or f"-{second}-" in f"-{first}-":
+    if (first in second and f"-{first}-" in f"-{second}-") or (second in first and f"-{second}-" in f"-{first}-"):
         return True
     # Each letter that only one name has lowers their likeness, and counting those is far cheaper.
-    return len(_letters(first) ^ _letters(second)) <= 0.15 * len(first + second) and likeness(first, second) >= 0.85
+    unshared = (_letters(first) ^ _letters(second)).bit_count()
+    return unshared <= 0.15 * len(first + second) and likeness(first, second) >= 0.85
+
+
+@lru_cache(maxsize=8192)
+def _letters(name: str) -> int:
+    """Return a bit for each letter that the name has."""
+    return sum(1 << ord(letter) for letter in set(name))
 
 
 @cached
