@@ -141,6 +141,7 @@ class Pod(Record, frozen=True):
     mounts_as_user: bool = False  # a container that isn't root mounts a claim, and there is no `fsGroup`
     not_root: tuple[str, ...] = ()  # containers that are set to run as another user, where there is no `fsGroup`
     own_interface: bool = False  # with security groups of its own
+    crashed: str = ""  # when a container last failed; noted only where it is ready again
 
 
 class Bill(Record, frozen=True):
@@ -172,6 +173,7 @@ class WorkloadObject(Record, frozen=True):
     finished: bool = False  # a Job that completed or failed
     manager: Managed = ""
     created: str = ""
+    failed: bool = False  # a Job
 
 
 class ServiceAccount(Record, frozen=True):

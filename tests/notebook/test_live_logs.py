@@ -1,11 +1,12 @@
 """A ready pod whose only sign of trouble is its log, over new reads of a live cluster."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 
 import idkit
-from tests.failures import denial, noisy, pods
+from tests.failures import SESSION, denial, noisy, pods
 from tests.lab.kubelet import Kubelet
 from tests.questions.explain.test_failing_pods import OLD_SDK
 from tests.support.policies import allow
@@ -15,19 +16,25 @@ REFUSED = "AccessDenied: Not authorized to perform sts:AssumeRoleWithWebIdentity
 
 
 @pytest.fixture(scope="module")
-def _kubelet(lab):
+def scene(lab):
     world = world_after(irsa(READ), pod_identity(READ, name="cart"), irsa(READ, name="mail", trusted="old"))
+    irsa(READ, name="web", replicas=3)(world)
+    irsa(READ, name="loop", namespace="ops")(world)
+    (looping,) = (pod for (kind, namespace, _), pod in world.items.items() if (kind, namespace) == ("Pod", "ops"))
+    last = {"terminated": {"exitCode": 1, "finishedAt": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}}
+    looping["status"]["containerStatuses"] = [{"name": "loop", "restartCount": 40, "lastState": last}]
     kubelet = Kubelet(lab.folder)
     kubelet.serve(node for (kind, _, _), node in world.items.items() if kind == "Node")
     for name, error in {"orders": denial(), "cart": OLD_SDK, "mail": REFUSED}.items():
         kubelet.logs[pods(world, name)[0]["metadata"]["name"], name, False] = noisy(error)
+    kubelet.logs[looping["metadata"]["name"], "loop", True] = denial(caller=SESSION.replace("orders", "loop"))
     with lab.activated():
         lab.seed(world.objects())
-    yield
+    yield kubelet, [pod["metadata"]["name"] for pod in pods(world, "web")]
     kubelet.close()
 
 
-pytestmark = pytest.mark.usefixtures("_kubelet")
+pytestmark = pytest.mark.usefixtures("scene")
 
 
 def test_a_check_and_a_move_read_a_ready_pods_log_and_are_not_green_without_it(lab):
@@ -40,13 +47,25 @@ def test_a_check_and_a_move_read_a_ready_pods_log_and_are_not_green_without_it(l
         assert report.verdict == "ok" and "logs" in report.headline and str(report).startswith("!")
 
 
-@pytest.mark.parametrize("fault", [429, 500, "hang"])
+@pytest.mark.parametrize("fault", [400, 429, 500, "hang"])
 def test_a_fault_that_only_a_ready_pods_log_shows_is_not_ok_when_that_read_fails(lab, monkeypatch, fault):
     checked, moved = idkit.open("kube:lab-proxy"), idkit.open("kube:lab-proxy")
     monkeypatch.setattr("idkit.sources.live.limits.LOGS_SECONDS", 0.5)
     lab.proxy.inject("*/log*", fault)
     for report in (checked.check("shop/cart"), moved.migrate("shop/cart")):
         assert (report.verdict, raised(report, "unknown")) == ("unknown", ["evidence-missing"])
+
+
+def test_a_check_of_a_workload_reads_the_replicas_that_explain_does(lab, scene):
+    kubelet, replicas = scene
+    for name in replicas:
+        kubelet.logs[name, "web", False] = denial(caller=SESSION.replace("orders", "web"))
+        assert raised(idkit.open("kube:lab").check("shop/web")) == ["permission-missing"]
+        del kubelet.logs[name, "web", False]
+
+
+def test_a_crash_loop_is_looked_at_between_two_crashes(lab):
+    assert raised(idkit.open("kube:lab").check(namespace="ops")) == ["permission-missing"]
 
 
 def test_a_denial_is_not_cured_by_a_policy_that_was_not_read(lab):

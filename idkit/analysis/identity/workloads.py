@@ -192,6 +192,11 @@ def down_in(evidence: Evidence, namespace: str) -> list[Pod]:
     return one_down_each(evidence, pods)
 
 
+def just_crashed(evidence: Evidence, pod: Pod) -> bool:
+    """Tell whether a ready pod may be in a crash loop, between two of its crashes."""
+    return bool(pod.crashed) and hours_between(pod.crashed, evidence.snapshot.origin.time) < _HOURS_TO_START
+
+
 def logs_of(pod: Pod) -> list[ReadKey]:
     """Return the logs of its failed containers, or of all where none is known to have failed."""
     if pod.start != "ran":
@@ -213,6 +218,19 @@ def last_failed(evidence: Evidence, namespace: str) -> dict[tuple[str, str], lis
             found.setdefault(top_owner(evidence, pod), []).append(pod)
         elif found and (pod.ready or pod.phase == "Succeeded"):
             found.pop(top_owner(evidence, pod), None)
+    return found
+
+
+def failed_without_pod(evidence: Evidence, namespace: str) -> list[Workload]:
+    """Return the Jobs and CronJobs whose last run failed and left no pod, as `restartPolicy: OnFailure` does."""
+    ended = [job for job in evidence.snapshot.workloads_by_namespace.get(namespace, ()) if job.finished]
+    last = {((top := job.owner or job).kind, top.name): job for job in sorted(ended, key=lambda job: job.created)}
+    found = []
+    for (kind, name), job in last.items():
+        if job.failed and (kind, name) not in last_failed(evidence, namespace):
+            workload = find_workload(evidence, namespace, kind, name) or Workload(kind, namespace, name, job)
+            if workload.template and not any(pod.ready for pod in workload.pods):
+                found.append(workload)
     return found
 
 

@@ -990,6 +990,12 @@ workload-failing:
     pod.start=ran: Look at `kubectl describe pod -n {pod.namespace} {pod.name}`, and at the rest of its logs.
     else: "`kubectl describe pod -n {pod.namespace} {pod.name}` says what it waits for: an image, a volume, a Secret or an address."
 
+job-failed:
+  rule: workload-failing
+  message: "`{subject}` is failing, and nothing that was read says why. Its last Job failed, and no pod of it is left to
+    hold a log."
+  advice: "Look in the cluster's log store, or run it again with `restartPolicy: Never`, which keeps a failed pod."
+
 now-allowed:
   message: {cured: "It is now allowed {cured:listed}, which it was denied."}
 

@@ -29,6 +29,9 @@ older-failures:
   what: '{left:,} older kinds of failure'
   why: One question weighs the newest {most:,} kinds of failure. Ask about one namespace.
   unjudged: true
+log-tails:
+  what: earlier lines of the logs, and other replicas' logs
+  why: One question reads the last 500 lines of at most {pods} pods of a workload. Give `explain` any other log as a text.
 further-logs:
   what: logs of {names}
   why: One question reads the logs of {workloads} workloads, and of {containers} containers of each. Ask about one

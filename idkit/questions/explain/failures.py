@@ -12,6 +12,7 @@ from idkit.analysis.identity.who import Selection, resolve, who_is
 from idkit.analysis.identity.workloads import (
     Workload,
     is_down,
+    just_crashed,
     last_failed,
     subject_of,
     top_owner,
@@ -99,7 +100,7 @@ def pods_of(evidence: Evidence, workloads: Iterable[Workload]) -> list[Pod]:
         for pod in (*w.pods, *last_failed(evidence, w.namespace).get((w.kind, w.name), ()))
     }
     newest = sorted(pods.values(), key=lambda pod: pod.created, reverse=True)
-    return sorted(newest, key=lambda pod: (pod.terminating, pod.ready))
+    return sorted(newest, key=lambda pod: (pod.terminating, pod.ready, not just_crashed(evidence, pod)))
 
 
 def want_records(evidence: Evidence, namespaces: Iterable[str]) -> None:

@@ -8,13 +8,16 @@ from typing import NamedTuple
 from msgspec import structs
 
 from idkit.analysis.evidence import Evidence
+from idkit.analysis.identity.identities import next_identities
 from idkit.analysis.identity.index import holders_of
 from idkit.analysis.identity.who import Selection, resolve, wants_aws, who_again
 from idkit.analysis.identity.workloads import (
     Workload,
     down_in,
+    failed_without_pod,
     hours_between,
     is_down,
+    just_crashed,
     logs_of,
     one_down_each,
     subject_of,
@@ -30,6 +33,7 @@ from idkit.model.text import listed
 from idkit.questions.explain.case import Backing, Cause, Ground, only
 from idkit.questions.explain.failures import (
     MAX_LOGS,
+    MAX_PODS,
     AttributedFailure,
     all_failures,
     distinct_failures,
@@ -67,16 +71,23 @@ def still_failing(evidence: Evidence, found: Survey, who: str = "", namespace: s
     """
     if who:
         workloads = resolve(evidence, who).workloads or holders_of(evidence, who)
-        want_records_of(evidence, workloads)
+        want_records_of(evidence, workloads, MAX_PODS if len(workloads) <= MAX_PODS else 1)
         down = one_down_each(evidence, pods_of(evidence, workloads))
+        jobs = [w for w in workloads if any(w.key == job.key for job in failed_without_pod(evidence, w.namespace))]
         records = list(of_workloads(evidence, workloads, all_failures(evidence)))
     else:
         records = failures_in_scope(evidence, namespace)
         if not namespace and evidence.was_read(ReadKey("pods")):
             want_nodegroups(evidence)
         down = [pod for pod in down_in(evidence, namespace) if _calls_aws(evidence, pod)]
-        _want_logs(evidence, down)
+        _want_logs(evidence, down + _between_crashes(evidence, namespace, down))
+        namespaces = [namespace] if namespace else evidence.namespaces
+        jobs = [job for each in namespaces for job in failed_without_pod(evidence, each)]
+        jobs = [job for job in jobs if any(map(wants_aws, next_identities(evidence, job)))]
     weighed, failing = _look_at(evidence, down, records, found.findings, asked=bool(who))
+    explained = {finding.subject for finding in only(chain(found.findings, *(r.findings for r in weighed)), "error")}
+    severity = _severity_of_failing(evidence, asked=bool(who))
+    failing += (report("job-failed", job, severity=severity, job=job) for job in jobs if job.subject not in explained)
     if who and (cured := _now_allowed(evidence, weighed)):
         found.if_ok += " " + phrase("now-allowed", cured=list(dict.fromkeys(chain(*cured.values()))))
     # A pull, or an add-on's need, is judged without a record too, and one fault makes one finding.
@@ -90,16 +101,26 @@ def still_failing(evidence: Evidence, found: Survey, who: str = "", namespace: s
     return [f for failure, findings in weighed for f in findings if is_new(f, failure.error)] + failing
 
 
-def want_records_of(evidence: Evidence, workloads: Sequence[Workload]) -> None:
-    """Ask for their Events, and the logs of one pod of each: one that is down, or else on a live source the newest."""
+def want_records_of(evidence: Evidence, workloads: Sequence[Workload], most: int = 1) -> None:
+    """Ask for their Events, and for the logs of one pod of each that is down, or else of its `most` ready ones."""
     want_records(evidence, (workload.namespace for workload in workloads))
-    pods, origin = pods_of(evidence, workloads), evidence.snapshot.origin
-    chosen = {subject_of(evidence, pod): pod for pod in one_down_each(evidence, pods)}
-    if origin.kind == "live" and not origin.simulated:
-        for pod in pods:
-            if pod.ready and subject_of(evidence, pod) not in chosen and _calls_aws(evidence, pod):
-                chosen[subject_of(evidence, pod)] = pod
-    _want_logs(evidence, list(chosen.values()))
+    pods = pods_of(evidence, workloads)
+    down = one_down_each(evidence, pods)
+    _want_logs(evidence, down + _ready_among(evidence, pods, down, most))
+
+
+def _between_crashes(evidence: Evidence, namespace: str, down: list[Pod]) -> list[Pod]:
+    crashed = (pod for pod in evidence.snapshot.pods.values() if just_crashed(evidence, pod))
+    return _ready_among(evidence, [pod for pod in crashed if namespace in ("", pod.namespace)], down, 1)
+
+
+def _ready_among(evidence: Evidence, pods: list[Pod], down: list[Pod], most: int) -> list[Pod]:
+    """Return the first ready pods of each workload that calls AWS and isn't down, where their logs can be fetched."""
+    if evidence.snapshot.origin.kind != "live" or evidence.snapshot.origin.simulated:
+        return []
+    failing = {subject_of(evidence, pod) for pod in down}
+    ready = grouped((subject_of(evidence, pod), pod) for pod in pods if pod.ready and _calls_aws(evidence, pod))
+    return [pod for subject, own in ready.items() if subject not in failing for pod in own[:most]]
 
 
 def recorded_against(evidence: Evidence, workloads: Sequence[Workload], known: list[Finding]) -> list[Finding]:
@@ -292,7 +313,10 @@ def _want_logs(evidence: Evidence, pods: list[Pod]) -> None:
             evidence.request(need)
         if not all(map(evidence.was_read, logs[most:])):
             cut.append(pod)
-    if cut and evidence.snapshot.origin.kind == "live":
+    if not pods or evidence.snapshot.origin.kind != "live":
+        return
+    evidence.note_gap("log-tails", pods=MAX_PODS)
+    if cut:
         names = listed([subject_of(evidence, pod) for pod in cut])
         evidence.note_gap("further-logs", names=names, workloads=MAX_WORKLOADS, containers=MAX_LOGS)
 
@@ -305,6 +329,10 @@ def _unexplained(
         if (subject := subject_of(evidence, pod)) in explained or pod.mended:
             continue
         unread = why_and_how(evidence, [need for need in logs_of(pod) if not evidence.was_read(need)])
-        # No simulated change restarts a pod for real, so there its state can't speak against the change.
-        severity: Severity | None = "unknown" if asked and not evidence.snapshot.origin.simulated else None
+        severity = _severity_of_failing(evidence, asked)
         yield report("workload-failing", subject, severity=severity, pod=pod, unread=unread, cured=cured.get(subject))
+
+
+def _severity_of_failing(evidence: Evidence, asked: bool) -> Severity:
+    # No simulated change restarts a pod for real, so there its state can't speak against the change.
+    return "unknown" if asked and not evidence.snapshot.origin.simulated else "warning"

@@ -268,16 +268,16 @@ def _logs(batch: ReadBatch, scope: str) -> None:
     namespace, pod, container = scope.split("/")
     if (record := batch.get("pods", f"{namespace}/{pod}")) and record.start != "ran":
         return
-    current = b""
+    current, is_ready = b"", record is not None and record.ready
     for previous in (False, True):
         try:
             log = _log_tail(batch, namespace, pod, container, previous)
         except Absent:
             raise Unread("failed", "the pod or its node is gone") from None
         except Unread as error:
-            if error.status == _NO_SUCH_RUN:
+            if error.status == _NO_SUCH_RUN and (previous or not is_ready):
                 continue
-            if record and record.ready and _NO_KUBELET in error.read.detail:
+            if is_ready and _NO_KUBELET in error.read.detail:
                 raise Unread("denied", "its node has no address, so no kubelet holds a log of it") from None
             if previous:
                 raise Unread("failed", f"its previous log didn't come: {error.read.detail}") from None

@@ -267,6 +267,7 @@ def pod(raw: schemas.RawPod, namespace: str, specs: Specs) -> kube.Pod:
         terminating=bool(meta.deletion_timestamp),
         created=timestamp(meta.creation_timestamp),
         failing=() if ready else tuple(each.name for each in statuses if _has_failed(each)),
+        crashed=_last_crash(statuses) if ready else "",
         own_interface="vpc.amazonaws.com/pod-eni" in meta.annotations,
         start=_furthest_start(statuses) if phase == "Pending" and not ready else "ran",
         digests=_digests(of_spec["spec"], tuple((each.name, each.image_id) for each in statuses)),
@@ -303,6 +304,11 @@ def _furthest_start(statuses: Sequence[schemas.ContainerStatus]) -> kube.Start:
     return "waiting" if statuses else "unreported"
 
 
+def _last_crash(statuses: Sequence[schemas.ContainerStatus]) -> str:
+    times = [timestamp(run.finished_at) for each in statuses if (run := each.last_state.terminated) and run.exit_code]
+    return max(times) if times else ""
+
+
 def _has_failed(status: schemas.ContainerStatus) -> bool:
     if status.state.terminated:
         return bool(status.state.terminated.exit_code)
@@ -335,6 +341,7 @@ def workload(raw: schemas.RawWorkload, kind: str, namespace: str, specs: Specs) 
         finished=kind == "Job" and bool(holding & {"Complete", "Failed"}),
         manager=managers.of_object(meta),
         created=timestamp(meta.creation_timestamp),
+        failed=kind == "Job" and "Failed" in holding,
     )
 
 

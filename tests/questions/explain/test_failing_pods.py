@@ -9,6 +9,7 @@ from tests.analysis.rules import helpers
 from tests.analysis.rules.test_incidents import INCIDENTS
 from tests.failures import SESSION, crashed, denial, dumped, event, pods, unready
 from tests.support.inside import snapshot_in
+from tests.support.manifests import owned_by
 from tests.support.policies import allow
 from tests.support.scenarios import SCENARIOS
 from tests.worlds import OBJECT, READ, irsa, opened, plain, pod_identity, raised, world_after
@@ -138,6 +139,34 @@ def test_an_unready_pod_is_down_only_once_it_had_time_to_start(change, found):
     unready(pods(world)[0], "Pending")
     change(pods(world)[0], world.now())
     assert raised(opened(world).check()) == found
+
+
+def ended(*outcomes, owned=True):
+    """Jobs of the CronJob that have left no pod, the oldest first."""
+
+    def step(world):
+        cron_job = world.items["CronJob", "shop", "orders"]
+        for number, outcome in enumerate(outcomes):
+            meta = {"ownerReferences": owned_by(cron_job)} if owned else {}
+            status = {"conditions": [{"type": outcome, "status": "True"}]}
+            world.add(
+                "Job", "shop", f"orders-{number}", meta, spec=cron_job["spec"]["jobTemplate"]["spec"], status=status
+            )
+
+    return step
+
+
+@pytest.mark.parametrize("outcomes", [["Failed"], ["Complete", "Failed"], ["Failed", "Complete"], ["Complete"]])
+def test_a_last_job_that_failed_and_left_no_pod_is_failing(outcomes):
+    cluster = opened(world_after(irsa(READ, kind="CronJob"), ended(*outcomes)))
+    found = ["workload-failing"] if outcomes[-1] == "Failed" else []
+    assert raised(cluster.check(), "warning") == raised(cluster.check("shop/orders"), "unknown") == found
+
+
+def test_a_failed_job_without_a_pod_counts_only_if_it_wants_aws():
+    own = opened(world_after(irsa(READ, kind="CronJob"), ended("Failed", owned=False)))
+    assert raised(own.check(), "warning") == ["workload-failing"]
+    assert raised(opened(world_after(plain(kind="CronJob"), ended("Failed"))).check()) == []
 
 
 def test_a_pod_that_wants_no_aws_may_crash():
