@@ -166,7 +166,7 @@ def test_irsa_from_nothing_to_verified(reader):
     reader.says("Pick the workload")
     reader.pick("verdict", "workload", "shop/thumbnails")
     reader.pick("verdict", "policy", "AmazonS3ReadOnlyAccess (aws)")
-    reader.sees("provider", "doesn't know this issuer")
+    reader.sees("provider", "has no OIDC provider")
     reader.first_screen("irsa", ".idkit-row:last-child", "text=1 of 8 steps", narrow=["[aria-current]"])
     for done in (2, 3, 4):
         reader.click("verdict", "Try it")
