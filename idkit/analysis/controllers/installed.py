@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -354,6 +354,7 @@ def _fits(part: Component, identity: ContainerContext) -> bool:
     )
 
 
+@lru_cache(maxsize=8192)
 def _add_ons_in(spec: PodSpec) -> list[AddOn]:
     """Return the add-ons that its containers may be a part of."""
     return [add_on for container in spec.containers for add_on in candidates(container.image, container.name)]

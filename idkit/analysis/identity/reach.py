@@ -211,7 +211,7 @@ class RoleSearch:
             refused, finds = self._earlier[likeness]
             if all(best_hop(evidence, caller, role).works is False for role in refused):
                 others = (find for find in finds if find.held[-1] != principal_key(caller.arn))
-                retraced = [start.then(hop.step for hop in find.hops[find.first_hops :]) for find in others]
+                retraced = [_retrace(start, find.hops[find.first_hops :]) for find in others]
                 if all(walk.caller and self._wanted(walk) for walk in retraced):
                     return retraced
         walks = list(reachable(start))
@@ -222,6 +222,13 @@ class RoleSearch:
             refused = [role for role in _in_order(evidence, candidates) if principal_key(role) not in direct]
             self._earlier[likeness] = refused, finds
         return finds
+
+
+def _retrace(walk: CredentialPath, hops: Sequence[Hop]) -> CredentialPath:
+    for hop in hops:
+        if walk.caller:
+            walk = replace(walk, hops=(*walk.hops, best_hop(walk.evidence, walk.caller, hop.role)))
+    return walk
 
 
 def _carried(evidence: Evidence, caller: AwsPrincipal) -> object:

@@ -130,8 +130,8 @@ def resolve(evidence: Evidence, name: str, container: str = "") -> Selection:
     name = full = name.strip()
     if name.startswith("arn:"):
         return Selection(_principal(evidence, name))
-    if lacks_namespace(name):
-        full = qualified(evidence, name if "/" in name else f"pod/{name}", "")
+    if lacks_namespace(name) and "/" not in (pod := name.removeprefix("pod/")):
+        full = qualified(evidence, f"pod/{pod}", "")
     kind, _, path = full.rpartition(":")
     if kind and not own_kind(kind):
         return _served(evidence, full)
