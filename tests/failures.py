@@ -2,9 +2,12 @@
 
 import json
 
+from idkit.model.failures import Failure
+from idkit.sources.errors import read_errors
 from tests.worlds import HOME, OBJECT
 
 SESSION = f"arn:aws:sts::{HOME}:assumed-role/orders/botocore-session-1"
+DENIED_READ = "An error occurred (AccessDenied) when calling the GetObject operation: Access Denied"
 CUSTOMER = "card 4111-1111-1111-1111"
 
 
@@ -30,6 +33,16 @@ def crashed(message, name="orders", ready=False):
                 unready(pod)
 
     return step
+
+
+def logging(text, name="orders"):
+    """What gives a snapshot this error, in the log of a pod of the workload."""
+
+    def change(snapshot):
+        pod = next(pod for key, pod in snapshot.pods.items() if key.startswith(f"shop/{name}-"))
+        return snapshot.merged(failures={name: Failure("log", read_errors(text)[0], "Pod", "shop", pod.name, name)})
+
+    return change
 
 
 def event(message, kind="Ingress", name="front", version="networking.k8s.io/v1", **fields):

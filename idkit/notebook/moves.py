@@ -1,5 +1,6 @@
 """The guides that give workloads another identity: a role by IRSA, and the move to Pod Identity."""
 
+import shlex
 from collections import Counter
 from functools import lru_cache
 from pathlib import Path
@@ -24,7 +25,7 @@ from idkit.questions.migrate.rows import EVERY_ROW, Candidate
 from idkit.questions.set_up import Progress, SetUp, Task
 from idkit.render import migration
 from idkit.render.answers import TASK_STATES, picture_blocks
-from idkit.render.blocks import Block, Bullets, Card, Details, Menu, Overview, Text
+from idkit.render.blocks import Block, Bullets, Card, Code, Details, Menu, Overview, Text
 from idkit.render.blocks import State as Mark
 from idkit.render.cards import finding_card, findings_blocks, gaps_blocks, verdict_block
 from idkit.render.draw.words import LOOKS
@@ -184,12 +185,17 @@ class MigrationGuide(Guide):
             card = Card("todo", "Next: pick a namespace", (Text(say("pick-a-namespace")),))
             return [card, *findings_blocks(self.main(), folded=True)]
         fixes = (block for block in findings_blocks(self.main(), folded=True) if isinstance(block, Details))
-        return [*self.step(step), *fixes, *migration.readiness_blocks(self._plan())[:1]]
+        failing = [row for row in self._plan().rows if row.source == "pod-identity" and row.status == "blocked"]
+        reasons = Bullets(tuple(" ".join(row.reasons) for row in failing[:_MAX_STEPS]))
+        first = [Card("broken", "Not seen to work on Pod Identity", (reasons,))] if failing and step != "verify" else []
+        return [*first, *self.step(step), *fixes, *migration.readiness_blocks(self._plan())[:1]]
 
     def step(self, step: str) -> list[Block]:
         """Draw the current step open, and any other as one closed line."""
         if step == "verify":
             blocks = migration.progress_blocks(self.main())
+            if any(row.status == "done" for row in self._plan().rows) and self.unconfirmed():
+                blocks.append(Text(say("after-the-move")))
         else:
             blocks = self._export_step() if step == "export" else self._clean_up_step()
         if step == "clean-up" and not self.clean_up().answer.plan.stages:
@@ -213,8 +219,9 @@ class MigrationGuide(Guide):
         move = Migrate(picks["workloads"], picks["namespace"], False, picks["leave_out"], picks["new_role"])
         result = self.ask(move)
         if EVERY_ROW in picks["confirmed"]:
-            waiting = migration.unconfirmed(self.ask(replace(move, clean_up=True), overview=True))
-            picks["confirmed"] = (*(name for name in picks["confirmed"] if name != EVERY_ROW), *waiting)
+            for_all = self.ask(replace(move, clean_up=True, confirmed=(EVERY_ROW,)), overview=True).answer.plan
+            covered = (row.name for row in for_all.rows if row.changes)
+            picks["confirmed"] = (*(name for name in picks["confirmed"] if name != EVERY_ROW), *covered)
         for pick in ("accept_caveats", "confirmed"):
             self._hold_to_what_was_seen(pick, result)
         return result
@@ -296,7 +303,8 @@ class MigrationGuide(Guide):
             return []
         is_current = bool(export.rows) and digest({"script": export.text("script")}) == script
         said = say("wrote-plan", is_current=is_current, files=export.files.values(), folder=Path(folder).name)
-        return [Text(said, muted=not is_current)]
+        command = shlex.join(["bash", str(Path(folder, export.files["script"]))])
+        return [Text(said), Code(command, "bash", runnable=True)] if is_current else [Text(said, muted=True)]
 
     def _clean_up_step(self) -> list[Block]:
         if all(row.source != "pod-identity" for row in self._plan().rows):
@@ -312,7 +320,7 @@ def _asks_for(pick: str, row: Candidate) -> bool:
 def _what_is_shown(pick: str, row: Candidate) -> tuple[str, ...]:
     """Return what the reader's word about a row rests on."""
     association = msgspec.json.encode(row.identity.assignment.association).decode()
-    return (association, row.source) if pick == "confirmed" else (association, *row.caveats)
+    return (association, row.source, row.status) if pick == "confirmed" else (association, *row.caveats)
 
 
 def _each_or_all(names: list[str]) -> list[Choice]:

@@ -16,7 +16,9 @@ from idkit.notebook import GUIDES
 from idkit.notebook.inputs import with_field_names
 from idkit.notebook.state import History
 from idkit.sources import demo
+from tests.failures import DENIED_READ, logging
 from tests.notebook.test_pages import LEDGER_ERROR, tasks_of, with_a_failing_ledger
+from tests.questions.explain.test_failing_pods import OLD_SDK
 from tests.questions.migrate.clusters import WHO, after_moving, as_read, node_allows, plan_of, row_of
 from tests.support.inside import snapshot_in
 from tests.support.policies import allow
@@ -55,6 +57,24 @@ def test_a_confirmation_covers_the_rows_as_they_were_seen(page_of, tmp_path, as_
     store.save(both.merged(associations={WHO: replace(both.associations[WHO], id="a-another")}), source)
     page.click("clean-up", "Re-check")
     assert page.guide.picks["confirmed"] == () and page.button("clean-up", "Write the files").disabled
+
+
+@pytest.mark.parametrize("error", [DENIED_READ, OLD_SDK])
+@pytest.mark.parametrize("fails_later", [False, True])
+def test_every_row_leaves_out_one_that_fails_which_stays_in_view(page_of, tmp_path, monkeypatch, error, fails_later):
+    monkeypatch.chdir(tmp_path)
+    moved = snapshot_in(after_moving(opened(world_after(irsa(READ), irsa(READ, name="cart")))))
+    source = store.save(moved if fails_later else logging(error)(moved), tmp_path / "cluster.json")
+    page = page_of("migration", source=str(source), namespace="shop")
+    assert "Next: watch" in page.text("start")
+    page.pick("confirmed", ("all",))
+    store.save(logging(error)(moved), source)
+    page.click("clean-up", "Re-check")
+    assert page.guide.picks["confirmed"] == ("shop/cart",)
+    assert f"Pod:{WHO}-" in page.text("start").partition("6. Clean up")[0]
+    page.click("clean-up", "Write the files")
+    script = tmp_path / "clean-up-1/clean-up.sh"
+    assert "orders" not in script.read_text() and f"bash {script}" in page.text("start")
 
 
 def test_accepting_every_rows_caveats_covers_no_later_row_or_caveat(page_of):

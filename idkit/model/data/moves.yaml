@@ -54,7 +54,8 @@ withheld:
 
 # A row's reasons
 
-roll-back: If the move broke it, run the move's rollback script, `move.rollback.sh`.
+roll-back: If the move broke it, run the `move.rollback.sh` that was written with that move. It also puts back what a
+  clean-up has removed.
 no-way-in-now: It can't assume `{row.own_role:name}` now, so a rollback won't give it a role.
 stale-pod:
   - Pod {pods:listed:3}
@@ -87,7 +88,7 @@ rights-used: Its settings name {names:listed}, so keep {labels:listed:12}.
 rights-unused: No setting calls for {labels:listed:12}. Unless its code does, give that to `--leave-out`.
 node-keeps-rights: The node's role keeps them, since other pods may lean on them too.
 new-role-added: The plan adds the new role to {places:joined:8}, beside `{old:name}`.
-stays-moved: The rollback leaves it on Pod Identity, since its old setup isn't known to work.
+stays-moved: A rollback written now leaves it on Pod Identity, since its old setup isn't known to work.
 trust-unread: The trust policy of `{role}` isn't in the evidence, so it stays as it is.
 role-left-over: Nothing else is trusted by `{role}`, so delete that role when you are sure of it.
 wildcard-stays: A wildcard in the old trust covers other service accounts too, so it stays.

@@ -50,9 +50,11 @@ migration-step:
   step=export: 4. Export the move
   step=verify: 5. Verify
   else: 6. Clean up
+after-the-move: "Next: watch the moved workloads for some days, and keep the rollback. Then Re-check, and go on below, under
+  “6. Clean up”."
 not-moved-yet: Nothing is cleaned up until every pod of a service account runs on Pod Identity.
 wrote-plan:
-  is_current: Wrote {files:commas} to `{folder}`.
+  is_current: Wrote {files:commas} to `{folder}`. Run the script, then Re-check.
   else: "`{folder}` holds an earlier plan, and its rollback. It isn't the one shown here."
 
 # The inventory

@@ -35,7 +35,10 @@ def clean_up(evidence: Evidence, rows: Sequence[Candidate], confirmed: Sequence[
         row.waits_for, said = _too_early(evidence, row), len(row.reasons)
         changes = [] if row.waits_for else _removals(builder, row)
         if changes:
-            row.waits_for = _users_unseen(evidence) or _too_old(row, confirmed)
+            row.waits_for = _users_unseen(evidence)
+        if changes and not row.waits_for and not row.answers_to(*set(confirmed) - {EVERY_ROW}):
+            row.waits_for = _in_doubt(row)
+            row.needs_word = bool(row.waits_for)
         if changes and not row.waits_for and not row.answers_to(*confirmed):
             if len(trails) < most_trails:
                 trails.add(row.own_role)
@@ -73,10 +76,10 @@ def _too_early(evidence: Evidence, row: Candidate) -> str:
     return user and f"{user} to stop using its IRSA setup"
 
 
-def _too_old(row: Candidate, confirmed: Sequence[str]) -> str:
-    """Return what a row waits for whose client may be unable to use Pod Identity. A word for all rows won't do."""
-    if row.answers_to(*set(confirmed) - {EVERY_ROW}):
-        return ""
+def _in_doubt(row: Candidate) -> str:
+    """Return what a row waits for that may not work on Pod Identity. A word for all rows won't do."""
+    if row.denied:
+        return f"its denied call to be cured, or `--confirmed {row.name}`"
     for identity in row.served:
         known = (found.shortfall("pod-identity") for found in recognitions(identity))
         if short := next(filter(None, known), None) or image_shortfall(identity, "pod-identity"):

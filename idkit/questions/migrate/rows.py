@@ -30,7 +30,10 @@ from idkit.model.finding import RULES, Finding, Rule
 from idkit.model.record import grouped
 from idkit.model.snapshot import ReadKey
 from idkit.model.wording import Phrases, fill
+from idkit.questions.explain.failures import failures_near, of_workloads
 from idkit.questions.explain.recorded import recorded_against
+from idkit.sources.errors import kind_of
+from idkit.sources.errors.known import CallStage
 
 Status = Literal["ready", "blocked", "done"]
 
@@ -75,6 +78,7 @@ class Candidate:
     last: int = 0  # above zero where the nodes depend on it. Such rows move alone, the highest at the very end
     waits_for: str = ""  # why its clean-up is withheld
     needs_word: bool = False  # the user's confirmation would end that wait
+    denied: bool = False  # a call of its pods was denied, and that isn't known to be over
 
     @property
     def evidence(self) -> Evidence:
@@ -260,9 +264,12 @@ def _assess_moved(row: Candidate, for_clean_up: bool) -> None:
     ran = [w for w in row.workloads if not (origin.simulated and any(pod.created == origin.time for pod in w.pods))]
     recorded = recorded_against(row.evidence, ran, found) if ran else []  # a simulated pod has logged nothing
     faults = [finding for finding in (*found, *recorded) if finding.severity == "error"]
-    # In a clean-up, the user's word outweighs a failure whose cause isn't known.
-    for fault in faults or ([] if for_clean_up else recorded):
-        row.block(fault)
+    if for_clean_up and recorded and not faults and _has_its_credentials(row):  # the user's word may outweigh it
+        row.denied = True
+        row.findings += (replace(finding, severity="warning") for finding in recorded)
+    else:
+        for fault in faults or recorded:
+            row.block(fault)
     if (made := row.association) and not row.evidence.snapshot.origin.simulated:
         events = _trail_events(row.evidence).get(row.name, ())
         calls = (seen for seen in events if seen.kind == "call" and seen.role in (row.role, made.role))
@@ -274,6 +281,13 @@ def _assess_moved(row: Candidate, for_clean_up: bool) -> None:
         row.block(row.obstacle("not-ready", EVIDENCE_MISSING, pods=down, several=len(down) > 1))
     if row.status != "done":
         row.note("roll-back")
+
+
+def _has_its_credentials(row: Candidate) -> bool:
+    """Tell whether all that is recorded against the row is the denial of calls that it made on Pod Identity."""
+    records = of_workloads(row.evidence, row.workloads, failures_near(row.evidence, row.workloads))
+    errors = (each.failure.error for each in records if not each.is_echo)
+    return all(kind_of(e).stage is CallStage.AUTHORIZATION and e.source in ("", "pod-identity") for e in errors)
 
 
 def _obstacles(row: Candidate, add_ons: list[Installed]) -> Iterator[Finding]:

@@ -5,7 +5,8 @@ from msgspec.structs import replace
 
 from idkit.exceptions import IdkitError
 from idkit.model.aws import TrailEvent
-from idkit.model.failures import Failure, LoggedError
+from tests.failures import DENIED_READ, logging
+from tests.questions.explain.test_failing_pods import OLD_SDK
 from tests.questions.migrate.clusters import WHO, after_moving, associated_late, cleaned_up, legacy, row_of, trust_of
 from tests.support.inside import snapshot_in
 from tests.support.manifests import container
@@ -32,12 +33,6 @@ def unread(snapshot, what, **fields):
     )
 
 
-def failing(snapshot):
-    pod = next(pod for pod in snapshot.pods.values() if pod.namespace == "shop")
-    error = LoggedError(kind="no-credentials", summary="It found no credentials.", time=CALL["one"].time)
-    return snapshot.merged(failures={"one": Failure("log", error, "Pod", "shop", pod.name, "orders")})
-
-
 def test_a_real_call_releases_the_clean_up(moved):
     cluster = holding(moved)
     plan = cluster.migrate(clean_up=True)
@@ -48,7 +43,9 @@ def test_a_real_call_releases_the_clean_up(moved):
 # What changes the moved cluster, what the clean-up then waits for, and whether the user's word ends the wait.
 WITHHELD = {
     "no call": (lambda s: s.replace(sightings={}), "a real call", True),
-    "a recorded failure": (failing, "failure was recorded", True),
+    "a denied call": (logging(DENIED_READ), "denied call", True),
+    "no credentials": (logging("NoCredentialsError: Unable to locate credentials"), "to be gone", False),
+    "an old SDK": (logging(OLD_SDK), "sdk-too-old", False),
     "simulated": (lambda s: s.replace(origin=replace(s.origin, simulated=("a step",))), "simulated", False),
     "a pod that crashes": (lambda s: first_pod(s, ready=False), "to be ready", False),
     "a pod with no node": (lambda s: first_pod(s, ready=False, node="", phase="Pending"), "to be ready", False),
@@ -69,6 +66,13 @@ def test_a_withheld_clean_up_has_no_steps_and_says_what_it_waits_for(moved, name
     assert words in said(plan).partition("waits for")[2]
     assert "delete that role" not in str(plan) and "nothing to do" not in str(plan)
     assert bool(row_of(cluster.migrate(WHO, clean_up=True, confirmed=WHO))["steps"]) == by_word
+
+
+@pytest.mark.parametrize("error", [DENIED_READ, OLD_SDK])
+def test_a_failure_that_stands_is_in_every_clean_up_and_outweighs_a_word_for_all(moved, error):
+    cluster = holding(logging(error)(moved))
+    assert cluster.migrate(clean_up=True, confirmed="all").script == ""
+    assert set(raised(cluster.migrate())) <= set(raised(cluster.migrate(clean_up=True, confirmed=WHO))) != set()
 
 
 def test_a_pod_that_crashes_is_not_done_and_has_a_way_back(moved):
