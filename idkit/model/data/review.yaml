@@ -44,12 +44,19 @@ chart_keys: [chart, chartRef, helm, valuesObject, valuesFrom, valuesContent, rep
 # Why a field of an unknown kind of object can affect identity, with a pattern of `path.to.field=value`.
 signs:
   it gives a role to pods that idkit can't see: 'amazonaws\\?\.com/role'
+  it names an annotation or a label by which pods get their role, or skip it:
+    'amazonaws\\?\.com(/|~1)(role|skip-|allowed-roles|audience)'
+  it patches the service account, variables or network of pods:
+    '(/spec/|^spec\.location=spec\.)(serviceAccount|hostNetwork|(init)?containers[^\n]{0,40}[./]env\b)'
   it holds a part of a pod template: '(^|\.)containers?\.(name|image)=|\bcontainers"?:\s*[\[-]'
   it names a service account: '^[^=]*service_?accounts?(_?name|(_?ref)?(\.metadata)?\.name)?=[a-z0-9.-]+$'
   it names an IAM role: '^[^=]*=arn:[\w-]+:iam::\d{12}:role/[\w+=,.@/-]+$'
   it holds a policy with a Deny: '\.Effect=Deny$|"Effect"\s*:\s*"Deny"'
   it may limit where pods connect, and so keep them from STS or the Pod Identity agent:
     '^spec\.(egress(Deny)?[.=]|\w*types=Egress$|outboundTrafficPolicy\.mode=REGISTRY_ONLY)'
+
+# For each source of credentials, the DaemonSet that serves it. A pod that kiam answers has an unknown source.
+credential_daemons: {pod-identity: eks-pod-identity-agent, kube2iam: kube2iam, unknown: kiam}
 
 # The variables by which an SDK gets its credentials elsewhere, or from another server. What a profile holds and what
 # answers at an address can't be read.

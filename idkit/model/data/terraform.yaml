@@ -56,7 +56,16 @@ named_in_settings:
 # The types that affect identity and aren't interpreted. The first row whose pattern matches counts.
 #   attributes: those, at any depth, by which it does
 #   new_may_deny: whether a new one can take something from what runs; `by-policy` where its policy tells
+#   of_vpc: it matters only in the cluster's VPC, where it may be the way to STS or EKS Auth
 uninterpreted:
+  - types: aws_(nat|internet)_gateway(_attachment)?|aws_route|aws_(default_)?route_table|aws_(main_)?route_table_association
+    attributes: [id, vpc_id, subnet_id, connectivity_type, route, route_table_id, destination_cidr_block, gateway_id,
+      nat_gateway_id, transit_gateway_id, vpc_endpoint_id, network_interface_id, vpc_peering_connection_id]
+    of_vpc: true
+  - types: aws_vpc_endpoint(_private_dns|_(route_table|subnet|security_group)_association)?
+    attributes: [id, policy, service_name, private_dns_enabled, route_table_ids, subnet_ids, security_group_ids,
+      vpc_endpoint_id, route_table_id, subnet_id, security_group_id]
+    of_vpc: true
   - types: "aws_(ecr_repository|ecr_registry|sns_topic|vpc_endpoint|efs_file_system|\\w+_resource|msk_cluster\
       |backup_vault|(open|elastic)search_domain|codeartifact_\\w+_permissions|cloudwatch_event_bus\
       |api_gateway_rest_api|s3control_\\w*access_point|s3tables_table(_bucket)?|opensearchserverless_access)_policy"
@@ -79,7 +88,7 @@ uninterpreted:
     attributes: [authentication_mode, role_arn, node_role_arn]
   - types: aws_eks_(node_group|fargate_profile|capability)
     attributes: [node_role_arn, pod_execution_role_arn, role_arn, selector]
-  - types: aws_(s3_bucket|sqs_queue|sns_topic|secretsmanager_secret|vpc_endpoint)
+  - types: aws_(s3_bucket|sqs_queue|sns_topic|secretsmanager_secret)
     attributes: [policy]
   - types: aws_kms_grant
     attributes: [grantee_principal, operations]

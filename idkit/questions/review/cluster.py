@@ -115,10 +115,11 @@ def write_addon(draft: Draft, resource: PlannedResource) -> None:
     if resource.changes("pod_identity_association"):
         _write_addon_associations(draft, resource, accounts)
     is_configured = resource.before or text(resource.after, "configuration_values")
-    for key, account in accounts.items():
-        if is_configured and resource.changes("configuration_values"):
-            draft.mark_unknown("idkit doesn't interpret its configuration_values", "service_accounts", key)
-        if resource.before and resource.changes("addon_version"):
+    if is_configured and resource.changes("configuration_values"):
+        for place in (("addons", name), *(("service_accounts", key) for key in accounts)):
+            draft.mark_unknown("idkit doesn't interpret its configuration_values", *place)
+    if resource.before and resource.changes("addon_version"):
+        for account in accounts.values():
             _upgrade_images(draft, resource, account)
 
 

@@ -7,7 +7,6 @@ from idkit.analysis.controllers.route import setting_routes, subject_of
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.identity.environment import identity_webhook
 from idkit.analysis.identity.identities import ContainerContext, next_identities
-from idkit.analysis.identity.nodes import AGENT
 from idkit.analysis.identity.walk import POD_SERVICE, CredentialPath, from_identity
 from idkit.analysis.identity.who import wants_aws
 from idkit.analysis.identity.workloads import Workload, all_workloads, workloads_named
@@ -54,7 +53,8 @@ class Impact:
     def behind(self, finding: Finding) -> list[ChangedRecord]:
         """Return those that may have caused it, the soonest first."""
         link = finding.rule.link
-        found = self.of(finding.subject)
+        # A doubt about a daemon neither causes another fault nor excuses it.
+        found = [edit for edit in self.of(finding.subject) if not (edit.unknown and edit.collection == "addons")]
         if finding.role:
             found += self.at((*of_role(self.before, finding.role), *of_role(self.after, finding.role)))
         if link is Link.CLUSTER:
@@ -114,9 +114,9 @@ def _of_identity(identity: ContainerContext) -> Iterator[Place]:
         yield "settings", f"{namespace}/{ref.kind}/{ref.name}"
     if identity.assignment.mode and (hook := identity_webhook(identity.evidence)):
         yield "webhooks", f"{hook.configuration}/{hook.name}"
-    if source == "pod-identity":
-        yield "addons", AGENT
-    elif source in ("node-role", "kube2iam", "none"):
+    if daemon := facts().credential_daemons.get(source):
+        yield "addons", daemon
+    if source in ("node-role", "kube2iam", "none"):
         nodes = (identity.evidence.snapshot.nodes.get(pod.node) for pod in identity.pods)
         yield from (("instances", node.provider_id.rpartition("/")[2]) for node in nodes if node)
         yield "instances", EVERYWHERE
@@ -141,7 +141,7 @@ def of_role(evidence: Evidence, arn: str) -> list[Place]:
 
 _OF_A_NAMESPACE = ("service_accounts", "associations")
 # The records that matter only to the workloads and nodes that use them.
-_USED = ("principals", "policies", "providers", "instances", "workloads", "settings", *_OF_A_NAMESPACE)
+_USED = ("principals", "policies", "providers", "addons", "instances", "workloads", "settings", *_OF_A_NAMESPACE)
 _OUTCOMES = ("unknown", "judged", "passed over")
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.identity.environment import ROLE_ANNOTATION, identity_webhook
-from idkit.analysis.identity.nodes import image_name
+from idkit.analysis.identity.nodes import daemons, image_name
 from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload, users_of, workloads_in
 from idkit.model import kube
 from idkit.model.addons import is_add_on
@@ -62,9 +62,18 @@ def apply_object(draft: Draft, obj: Fields, namespace: str = "", delete: bool = 
             remove(draft, collection, key)
         else:
             draft.change(collection, key, _merged(draft.get(collection, key), record))
+        if collection == "workloads" and not delete:
+            _doubt_placement(draft, key)
         if collection == "settings" and _hides_role(obj, record):
             draft.mark_unknown("it names an IAM role in a text that idkit doesn't interpret")
     return [(collection, key) for collection, key, _ in records if collection != "reads"]
+
+
+def _doubt_placement(draft: Draft, key: str) -> None:
+    """Mark a DaemonSet that serves credentials. A snapshot holds no affinity or tolerations to compare with."""
+    for product in facts().credential_daemons.values():
+        if any("/".join(daemon.key) == key for daemon in daemons(draft.before, product)):
+            draft.mark_unknown("it serves credentials, and idkit can't tell on which nodes it runs", "addons", product)
 
 
 def _replace_webhooks(draft: Draft, configuration: str, new: dict[str, kube.Webhook]) -> None:

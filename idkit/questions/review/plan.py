@@ -191,6 +191,11 @@ class PlanReader:
             found[key] = found[key] or set(map(account_of, roles[-1:]))
         return found
 
+    @cached_property
+    def vpcs(self) -> dict[str, str]:
+        """The VPC of each resource that exists and states one, by its id."""
+        return {text(r.before, "id"): vpc for r in self.resources if isinstance(vpc := r.before.get("vpc_id"), str)}
+
     def _provider(self, address: str) -> str:
         """Return its provider's key. An inherited one has the parent's, so `module.M:aws` is configured inside M."""
         return text(self.block(address), "provider_config_key") or "aws"

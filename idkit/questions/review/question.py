@@ -223,7 +223,9 @@ def _resolved(gone: Iterable[Finding], answer: Reviewed) -> list[Finding]:
 def _scope(check: Check, impact: Impact, resolved: int) -> str:
     """Return what was checked, in words that complete "No fault found in"."""
     before, after, proposal = impact.before, impact.after, impact.proposal
-    only_read = [] if check.who or check.namespace or before.was_read(ReadKey("pods")) else before.namespaces
+    # A shared copy keeps less of the state before, so the one after tells what was read.
+    is_whole = check.who or check.namespace or after.was_read(ReadKey("pods"))
+    only_read = [] if is_whole else [ns for ns in after.namespaces if after.snapshot.has_read(ReadKey("pods", ns))]
     # With a mistyped `-n`, a render replaces nothing.
     new = sorted({*after.namespaces} - {*before.namespaces, *after.snapshot.namespaces})
     return phrase(

@@ -21,8 +21,9 @@ from idkit.iam.arn import principal_key
 from idkit.model import aws
 from idkit.model.io import AnyPath, decode, read_file
 from idkit.model.knowledge import lazy_data
+from idkit.model.reads import AWS_READS
 from idkit.model.record import grouped
-from idkit.model.snapshot import Snapshot
+from idkit.model.snapshot import ReadKey, Snapshot
 from idkit.questions.review import signs
 from idkit.questions.review.cluster import is_here
 from idkit.questions.review.draft import RELEASES, Draft
@@ -44,6 +45,7 @@ _BEFORE_PLAN = re.compile(r'^[^\s{][^\n{]{0,500}(?=\{"format_version")', re.MULT
 _SHOW = "`tofu show -json PLANFILE`, or the same with terraform, after `tofu plan -out PLANFILE`"
 _RENDER = "`helm template RELEASE CHART -f VALUES` or `kustomize build`"
 _HOLDERS = ("arn", "resource_arn", "vpc_endpoint_id", "file_system_id")  # unknown where the plan makes the holder too
+_READ_OF_ID = {"rtb": "route-tables", "nat": "nat-gateways", "vpce": "vpc-endpoints"}
 _ELSEWHERE = "it belongs to another cluster"
 _RACE = "it creates what `{}` destroys, and the destroy may come last. For a rename, add a `moved` block"
 
@@ -148,6 +150,7 @@ class _OtherType(msgspec.Struct):
     types: str
     attributes: list[str]
     new_may_deny: Literal["never", "always", "by-policy"] = "never"
+    of_vpc: bool = False
 
 
 class _Types(msgspec.Struct):
@@ -237,6 +240,8 @@ def _other_type(draft: Draft, resource: PlannedResource) -> None:
     cluster = text(values, "cluster_name") or text(values, "name") if resource.type.startswith("aws_eks_") else ""
     if cluster and not is_here(draft, resource, {**values, "cluster_name": cluster}):
         draft.pass_over(_ELSEWHERE)
+    elif kind and kind.of_vpc and _is_of_another_vpc(draft.before, resource):
+        draft.pass_over("it belongs to another VPC")
     elif arn := _destroyed_in_use(draft, resource):
         denial = _DESTROYED | {"Resource": [arn, f"{arn}/*"]}
         draft.change("resources", arn, aws.Resource(arn, policy={"Statement": denial}))
@@ -260,6 +265,22 @@ def _other_type(draft: Draft, resource: PlannedResource) -> None:
 @cache
 def _kind_of_type(name: str) -> _OtherType | None:
     return next((each for each in _types().uninterpreted if re.fullmatch(each.types, name)), None)
+
+
+def _is_of_another_vpc(evidence: Evidence, resource: PlannedResource) -> bool:
+    """Tell it by its region, by the VPC that the plan states for it or its holder, or by the cluster's own listings."""
+    snapshot, values = evidence.snapshot, resource.before
+    if evidence.region and text(values, "region") not in ("", evidence.region):
+        return True
+    if not (ours := snapshot.cluster and snapshot.cluster.vpc):
+        return False
+    for name in filter(None, (text(values, key) for key in ("id", "route_table_id", "vpc_endpoint_id", "subnet_id"))):
+        if stated := resource.plan.vpcs.get(name):
+            return stated != ours
+        if (what := _READ_OF_ID.get(name.partition("-")[0])) and snapshot.has_read(ReadKey(what, ours)):
+            listed = getattr(snapshot, AWS_READS[what].collection).get(name)
+            return listed is None or listed.vpc != ours
+    return False
 
 
 def _destroyed_in_use(draft: Draft, resource: PlannedResource) -> str:

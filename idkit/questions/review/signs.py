@@ -43,6 +43,7 @@ class _ReviewFacts(msgspec.Struct):
     labels: set[str]
     chart_keys: set[str]
     signs: dict[str, str]
+    credential_daemons: dict[str, str]
     redirecting_variables: str
     key_actions: dict[str, dict[str, str]]
     spellings: dict[str, str]
@@ -67,13 +68,18 @@ def leaves(
         return
     if isinstance(value, dict):
         for key, inner in value.items():
-            if key not in skipped:
+            if key not in skipped or _has_skip_label(inner):
                 yield from leaves(inner, skipped, without, (*path, str(key)))
     elif isinstance(value, list):
         for inner in value:
             yield from leaves(inner, skipped, without, path)
     elif value is not None and value != "":
         yield Leaf(path, str(value))
+
+
+def _has_skip_label(labels: Any) -> bool:
+    """Tell labels that do more than describe: one of them keeps the webhook from a pod."""
+    return isinstance(labels, dict) and any("amazonaws.com/skip-" in str(key) for key in labels)
 
 
 def fields_of(value: Any, without: Sequence[object] = ()) -> list[Leaf]:

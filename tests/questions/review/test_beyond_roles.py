@@ -6,7 +6,9 @@ import yaml
 from tests.questions.review.plans import created, document, resource, role, updated, write_plan
 from tests.questions.review.test_renders import account, deployment
 from tests.support.manifests import WEBHOOK, container
-from tests.support.policies import allow, trusts
+from tests.support.policies import POD_IDENTITY, allow, trusts
+from tests.support.vpc import Vpc, id_of
+from tests.support.world import VPC
 from tests.worlds import HOME, READ, arn, irsa, opened, raised, said, world_after
 
 OWN_KEY, OTHER_KEY = (f"arn:aws:kms:eu-west-1:{HOME}:key/{n * 8}-1111-2222-3333-444455556666" for n in "ab")
@@ -59,6 +61,18 @@ def config(key):
     return manifest("v1", "ConfigMap", data={"app.yaml": f"sse:\n  type: SSE-KMS\n  kms_key_id: {key}\n"})
 
 
+def mutating(**how):
+    return manifest("kyverno.io/v1", "ClusterPolicy", spec={"rules": [{"name": "a", "mutate": how}]})
+
+
+def removing(path):
+    return mutating(patchesJson6902=f"- op: remove\n  path: {path}")
+
+
+def labelling(key):
+    return mutating(patchStrategicMerge={"metadata": {"labels": {f"+({key})": "true"}}})
+
+
 OPT_IN = {"matchLabels": {"identity": "on"}}
 HTTPS = {"to": [{"ipBlock": {"cidr": "0.0.0.0/0"}}], "ports": [{"port": 443}]}
 RENDERS = {
@@ -70,6 +84,9 @@ RENDERS = {
     ),
     "a profile": (setting(AWS_PROFILE="prod"), setting(AWS_STAGE="prod", AWS_PROFILE="")),
     "a proxy": (setting(https_proxy="p.corp:80"), setting(https_proxy="p.corp:80", NO_PROXY=".amazonaws.com")),
+    "a policy's patch": tuple(removing(f"/metadata/annotations/{k}") for k in ("eks.amazonaws.com~1role-arn", "team")),
+    "its patch of pods": (removing("/spec/containers/0/env"), removing("/spec/containers/0/resources")),
+    "its label": (labelling("eks.amazonaws.com/skip-pod-identity-webhook"), labelling("team")),
     "a job": (job("nobody"), job("orders")),
     "another network policy": (calico("Ingress", "Egress"), calico("Ingress")),
     "a network policy": (egress(), egress(HTTPS)),
@@ -132,3 +149,57 @@ def test_the_first_fix_takes_the_change_back(tmp_path):
     assert (fix.subject, fix.steps, fix.commands) == (arn("prod-node"), saved["steps"], "")
     assert fix.owner["where"] == "aws_iam_role.prod-node" and fix.owner["where"] in fix.to_markdown()
     assert changed.after(fix).check().verdict == "ok"
+
+
+AGENT = "eks-pod-identity-agent"
+
+
+@pytest.mark.parametrize("is_used", [True, False])
+def test_a_change_of_the_agent_is_unknown_where_a_workload_uses_it(tmp_path, is_used):
+    world = world_after(irsa(READ))
+    world.agent()
+    if is_used:
+        world.associate("shop", "cart", world.aws.role("cart", POD_IDENTITY, READ))
+        world.workload("shop", "cart")
+    spec = {"containers": [container(AGENT)], "hostNetwork": True, "nodeSelector": {"pool": "none"}}
+    render = tmp_path / "render.yaml"
+    render.write_text(yaml.safe_dump(manifest("apps/v1", "DaemonSet", AGENT, spec={"template": {"spec": spec}})))
+    configured = updated("aws_eks_addon.a", {"cluster_name": "prod", "addon_name": AGENT}, configuration_values="{}")
+    for change in (render, write_plan(tmp_path / "plan.json", configured)):
+        report = opened(world).with_changes(change, namespace="kube-system").check()
+        assert raised(report) == (["evidence-missing"] if is_used else []), said(report)
+    if is_used:
+        gone = write_plan(tmp_path / "plan.json", deleted("cart", POD_IDENTITY))
+        assert opened(world).with_changes(render, gone, namespace="kube-system").check().verdict == "broken"
+
+
+def nat_goes(name, subnet=None):
+    return resource("aws_nat_gateway.a", "delete", {"id": name, "subnet_id": subnet})
+
+
+NAT, TABLE, ENDPOINT = id_of("nat", "public"), id_of("rtb", "private"), id_of("vpce", "sts")
+THEIR_SUBNET = resource("aws_subnet.a", "no-op", *[{"id": "subnet-1", "vpc_id": "vpc-1"}] * 2)
+NETWORK = {  # with the verdict where the VPC was read, and where it wasn't
+    "its NAT gateway goes": ([nat_goes(NAT)], "unknown unknown"),
+    "an unlisted one": ([nat_goes("nat-1")], "ok unknown"),
+    "one in another VPC's subnet": (
+        [THEIR_SUBNET, nat_goes("nat-1", "subnet-1")],
+        "ok ok",
+    ),
+    "its tags": ([updated("aws_nat_gateway.a", {"id": NAT, "subnet_id": "s"}, tags={"a": "b"})], "ok ok"),
+    "a new one": ([created("aws_nat_gateway.a", {"subnet_id": "s"})], "ok ok"),
+    "its route": ([updated("aws_route.a", {"route_table_id": TABLE}, gateway_id="igw-1")], "unknown unknown"),
+    "its endpoint's DNS": (
+        [updated("aws_vpc_endpoint.a", {"id": ENDPOINT, "vpc_id": VPC}, private_dns_enabled=True)],
+        "unknown unknown",
+    ),
+    "another VPC's": ([updated("aws_vpc_endpoint.a", {"id": "vpce-1", "vpc_id": "vpc-1"}, policy="{}")], "ok ok"),
+}
+
+
+@pytest.mark.parametrize("name", NETWORK)
+def test_a_change_of_the_way_out_is_unknown_unless_it_is_of_another_vpc(tmp_path, name):
+    resources, verdicts = NETWORK[name]
+    Vpc(world := world_after(irsa(READ)), "sts").nat()
+    plan = write_plan(tmp_path / "plan.json", *resources)
+    assert [each.with_changes(plan).check().verdict for each in (opened(world), CLUSTER)] == verdicts.split()

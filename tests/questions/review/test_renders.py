@@ -236,6 +236,15 @@ def test_a_review_is_shared_as_the_same_incident(render, tmp_path):
     assert "proposal" not in json.loads(changed.save(tmp_path / "s.json").read_text())
 
 
+def test_a_shared_review_that_passes_claims_its_authors_scope(render, tmp_path):
+    changed = opened(shop()).with_changes(render(account(), deployment()), namespace="shop")
+    filled = write_filled(
+        tmp_path / "in.ipynb", snapshot=snapshot_in(changed), questions=[{"type": "Review"}], blocks=[]
+    )
+    replayed = idkit.open(share(filled, tmp_path / "copy.ipynb").path).check()
+    assert replayed.verdict == "ok" and "kube-system" not in replayed.headline
+
+
 def test_the_documented_jobs_commands_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     opened(shop()).save("prod.json")
