@@ -218,7 +218,7 @@ def _case_of(evidence: Evidence, failure: Failure) -> Hashable:
     """Return what tells a failure's records apart where one may be cured and another not, as two keys of a bucket."""
     error, pod = failure.error, pod_of(evidence, failure)
     target = error.summary, error.resource, error.details.get("s3_location"), error.details.get("role")
-    return target, failure.origin, failure.container, pod and pod.ready
+    return target, "of_any_app" in error.details, failure.origin, failure.container, pod and pod.ready
 
 
 def _findings(evidence: Evidence, group: list[AttributedFailure]) -> list[Finding]:
@@ -247,11 +247,13 @@ def _findings(evidence: Evidence, group: list[AttributedFailure]) -> list[Findin
 def _is_trouble_with_aws(evidence: Evidence, error: LoggedError, pod: Pod) -> bool:
     """Tell whether a log's error counts. Any application can say "Access Denied", or be refused by the cluster."""
     stage, down = kind_of(error).stage, is_down(evidence, pod)
+    if "of_any_app" in error.details:  # a guess without any sign of AWS is only for `explain`
+        return False
     if stage is CallStage.METADATA and not down:  # many SDKs probe it, whether or not they need it
         identities = resolve(evidence, f"{pod.namespace}/{pod.name}").identities
         return not any(each.credentials.injected for each in identities)
     signs = error.action or error.principal or error.sdk or _SIGNS_OF_AWS & error.details.keys()
-    of_anyone = stage is CallStage.CLUSTER or "of_any_app" in error.details or (error.kind == DENIED and not signs)
+    of_anyone = stage is CallStage.CLUSTER or (error.kind == DENIED and not signs)
     return not of_anyone or (down and _calls_aws(evidence, pod))
 
 

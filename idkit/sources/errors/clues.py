@@ -256,7 +256,7 @@ def host_service(entry: str) -> str:
     for host in named("api_host").findall(entry):
         labels = host.lower().split(".")[::-1]
         names = (service_prefix(name) for label in labels for name in (label, label.partition("-")[0]))
-        if action_names().not_an_api.isdisjoint(labels) and (service := next(filter(is_service, names), "")):
+        if action_names().not_an_api.isdisjoint(labels[:-1]) and (service := next(filter(is_service, names), "")):
             return service
     return ""
 

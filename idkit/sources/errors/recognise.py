@@ -38,7 +38,8 @@ def read_entry(entry: str, of_a_caller: bool = False) -> list[LoggedError]:
     squeezed = without_whitespace(entry)
     if named("metric").match(entry) or any(sign in squeezed for sign in clues.known_clues().of_end_users):
         return []
-    foreign = any(sign in squeezed for sign in clues.known_clues().foreign) and not named("of_aws").search(entry)
+    foreign = any(sign in squeezed for sign in clues.known_clues().foreign)
+    foreign = foreign and not named("of_aws").search(_of_calls(entry))
     rows = {row: text for row, text in _matching_rows(entry, squeezed).items() if not (foreign and row.kind == DENIED)}
     denials = list(find_denials(entry)) if "edtoperform" in squeezed else []
     guessed = None if rows or denials else _guess_row(entry, of_a_caller, foreign)
@@ -55,6 +56,11 @@ def read_entry(entry: str, of_a_caller: bool = False) -> list[LoggedError]:
     # A client that got no answer from its provider also says that it has no credentials.
     specific = [error for error in errors if kind_of(error).stage is not CallStage.CREDENTIALS]
     return specific if deepest == "symptom" and any(kind_of(error).source for error in specific) else errors
+
+
+def _of_calls(entry: str) -> str:
+    """Return the entry without what names AWS and is no sign of a call to it, such as a load balancer's header."""
+    return named("no_call").sub("", entry)
 
 
 def _shared_facts(line: str, squeezed: str) -> LoggedError:
@@ -86,7 +92,8 @@ def _matching_rows(entry: str, squeezed: str) -> dict[KnownError, str]:
     """Return the rows that the entry fits, each with the first of its phrases that it holds."""
     found: dict[KnownError, str] = {}
     for row, phrase in _phrases_starting_in(clues.shape_of(squeezed)):
-        if row not in found and _pattern_of(phrase).search(squeezed) and compiled(row.only_if).search(entry):
+        is_said = row not in found and _pattern_of(phrase).search(squeezed)
+        if is_said and (not row.only_if or compiled(row.only_if).search(_of_calls(entry))):
             found[row] = phrase
     return found
 
@@ -108,16 +115,20 @@ def _guess_row(entry: str, of_a_caller: bool, foreign: bool) -> KnownError | Non
 
 @lru_cache(maxsize=256)  # without their times and ids, most of a log's entries are repeats
 def _row_by_signs(entry: str, of_a_caller: bool, foreign: bool) -> KnownError | None:
-    words = _words(entry)
-    of_aws = of_a_caller or named("words_of_aws").search(words) or host_service(entry) or named_action(entry, "")
-    if not of_aws or named("passing").search(entry):
+    if not (of_a_caller or _shows_aws(entry)) or named("passing").search(entry):
         return None
+    words = _words(entry)
     guesses = (row for row in known_errors().values() if row.signs)
     rows = (row for row in guesses if (of_a_caller if row.only_of_a_caller else not foreign))
     row = next((row for row in rows if all(compiled(sign).search(words) for sign in row.signs)), None)
     if row is None or (row.unless and compiled(row.unless).search(_words(named("resource_name").sub("", entry)))):
         return None
     return row if row.refused or row.calls or "likely_action" in likely_call(entry) else None
+
+
+def _shows_aws(entry: str) -> bool:
+    own = _of_calls(entry)
+    return bool(named("words_of_aws").search(_words(own)) or host_service(own) or named_action(own, ""))
 
 
 def _words(entry: str) -> str:

@@ -153,6 +153,8 @@ def _continues(entry: list[str], line: str, after_blank: bool) -> bool:
         return True
     if is_message or (after_blank and not bare[0].islower()):
         return False
+    if not line[0].isspace() and is_chatter(last) and not named("error_start").search(last):
+        return False  # a crash has no prefix, and would pass for a part of the INFO before it
     if line[0].isspace() or not bare[0].isupper():
         return True
     # A capital starts a new message, unless its word was too long for the line before.

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from functools import cache
 from pathlib import Path
 from string import Formatter
 
@@ -23,11 +24,20 @@ def values_read(text):
     return {re.match(r"\w+", test)[0] for test in text if test != "else"} | values_read(list(text.values()))
 
 
+@cache
+def modules():
+    return {path: ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
+
+
+@cache
+def calls_of_entries():
+    return list(uses())
+
+
 def uses():
     """Yield each call's function and entry, and the names that it gives: keywords, and the keys of its `facts`."""
-    paths = (path for folder in ("analysis", "questions") for path in (PACKAGE / folder).rglob("*.py"))
-    modules = (ast.parse(path.read_text()) for path in paths)
-    for function in (node for module in modules for node in ast.walk(module) if isinstance(node, ast.FunctionDef)):
+    own = (tree for path, tree in modules().items() if path.relative_to(PACKAGE).parts[0] in ("analysis", "questions"))
+    for function in (node for module in own for node in ast.walk(module) if isinstance(node, ast.FunctionDef)):
         nodes = list(ast.walk(function))
         keys = {
             k.value for node in nodes if isinstance(node, ast.Dict) for k in node.keys if isinstance(k, ast.Constant)
@@ -42,7 +52,7 @@ def uses():
 
 
 def test_each_use_gives_what_its_entry_reads():
-    for function, name, given in uses():
+    for function, name, given in calls_of_entries():
         entry = WORDINGS[name]
         if function == "report":
             assert "rule" in given or entry.get("rule", name) in RULES, name
@@ -51,11 +61,11 @@ def test_each_use_gives_what_its_entry_reads():
 
 
 def test_each_entry_is_used():
-    assert {name for _, name, _ in uses()} == set(WORDINGS)
+    assert {name for _, name, _ in calls_of_entries()} == set(WORDINGS)
 
 
 def test_each_gap_is_noted_with_just_what_it_reads():
-    nodes = (node for path in PACKAGE.rglob("*.py") for node in ast.walk(ast.parse(path.read_text())))
+    nodes = (node for path, tree in modules().items() if "note_gap" in path.read_text() for node in ast.walk(tree))
     calls = [node for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "note_gap"]
     assert {call.args[0].value for call in calls} == set(GAPS)
     for call in calls:

@@ -335,10 +335,18 @@ HEALTHY = [
     "WARN aws s3 sync status ok=403 errors=0",
     'aws_s3_requests_total{code="403",error="AccessDenied"} 12',
     "(NotAuthorizedException) when calling the InitiateAuth operation: Incorrect username or password.",
+    '{"status":403,"msg":"Forbidden","headers":{"x-amzn-trace-id":"Root=1-67891233-abcdef012345678912345678"}}',
+    "WARN 403 Forbidden for /admin, with X-Amz-Cf-Id: 4Ab and HTTP_X_AMZN_OIDC_IDENTITY=bob",
+    'WARN status 403 for "GET /healthz" from "Amazon CloudFront"',
+    "GET http://shop-123.eu-west-1.elb.amazonaws.com/admin 403 Forbidden",
+    "GET http://shop-123.elb.eu-west-1.amazonaws.com/admin 403 Forbidden",
+    "dial ec2-203-0-113-5.compute-1.amazonaws.com:8125: connection refused",
     'WARN no region from IMDS: Get "http://169.254.169.254/latest/meta-data/": i/o timeout',
 ]
 REFUSED = [
     "PermissionError: Access Denied",
+    "GET https://orders.s3.amazonaws.com/a.csv 403 Forbidden, x-amzn-trace-id: Root=1-67891233",
+    'Post "https://rds.eu-west-1.amazonaws.com/": i/o timeout',
     "s3fs: Failed to access bucket.",
     "AccessDeniedException: You don't have access to the model with the specified model ID.",
     "The specified queue does not exist or you do not have access to it.",
@@ -349,6 +357,34 @@ REFUSED = [
 @pytest.mark.parametrize("line", HEALTHY + REFUSED)
 def test_check_tells_a_healthy_log_from_a_refusal(tmp_path, line):
     assert (logging(tmp_path, world_after(irsa(READ)), line).check().verdict == "ok") == (line in HEALTHY)
+
+
+@pytest.mark.parametrize("before", ["INFO start", f"2026-03-02 12:00:00 INFO served {'a long request ' * 9}in 4 ms"])
+@pytest.mark.parametrize(
+    "crash",
+    [
+        '** (ExAws.Error) ExAws Request Error! {:error, {:http_error, 403, %{body: ""}}}',
+        "getaddrinfo ENOTFOUND sqs.eu-west-1.amazonaws.com",
+        "(node:1) s3 upload: 403 Forbidden",
+    ],
+)
+def test_a_crash_without_a_prefix_is_no_part_of_the_line_before(tmp_path, before, crash):
+    cluster = logging(tmp_path, world_after(irsa(READ)), f"{before}\n{crash}\nINFO next")
+    assert cluster.check().verdict == "unknown"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "stripe.error.AuthenticationError: Invalid credentials provided",
+        "GET http://shop-123.eu-west-1.elb.amazonaws.com/admin 403 Forbidden",
+        'Get "https://api.example.com/": x509: certificate signed by unknown authority',
+    ],
+)
+def test_a_crash_with_no_sign_of_aws_is_only_a_failing_workload(tmp_path, line):
+    cluster = logging(tmp_path, world_after(irsa(READ), crashed("")), line)
+    assert raised(cluster.check(), "warning") == raised(cluster.check()) == ["workload-failing"]
+    assert cluster.check("shop/orders").verdict == cluster.explain(who="shop/orders").verdict == "unknown"
 
 
 def test_an_event_from_the_future_makes_no_denial_old():

@@ -104,7 +104,7 @@ services:
   - (?i)(?<![a-z0-9.-])(s3|sqs|sns|kms|ssm|dynamodb|kinesis|firehose|route53|secrets ?manager|athena)(?:a|fs)?(?![a-z0-9-])
   - \b([A-Z][A-Z0-9]{1,5}):? (?=[A-Z][a-z]{2,12}[A-Z])
 
-# Hosts of what customers run or store, which are no API.
+# After a name, these make a host of what customers run or store, which is no API.
 not_an_api: [cache, compute, dkr, eks, elb, rds]
 
 # Verbs for reading. Each service has its own.

@@ -28,6 +28,11 @@ not_elsewhere: \A(?!.*(?:\b(?:open|mkdir|stat|exec|chown|chmod) \.?/|errno 13|ea
 region: (?:us-(?:east|west)-[12]|us-gov-(?:east|west)-1|ca-(?:central|west)-1|(?:mx|il)-central-1|sa-(?:east|west)-1|eu-(?:central|south)-[12]|eu-west-[123]|eu-north-1|me-(?:south|central)-1|af-south-1|cn-north(?:west)?-1|ap-(?:east|south)-[12]|ap-northeast-[123]|ap-southeast-[1-7])
 of_aws: amazonaws\.com|x-amz-|\bs3a?://|AmazonS3|\barn:aws
 
+# No sign of a call to AWS: what its front doors add to an application's incoming requests, and the customer's own hosts.
+incoming: (?:http_)?x[-_]amzn?[-_](?:trace|oidc|cf|m?tls|waf|vpce|apigateway|sns)[\w-]*|elb-healthchecker|amazon[ -](?:cloudfront|route53-health-check)
+own_host: (?<![\w.-])[\w.-]{1,200}\.(?:elb|rds|cache|compute(?:-1)?)\.(?:[a-z0-9-]{1,30}\.)?amazonaws\.com
+no_call: (?i){{incoming}}|{{own_host}}
+
 name: '[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?'
 
 is: '[\"'']?(?:: ?|=)[\"'']?'
