@@ -58,7 +58,7 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if isinstance(value, dict):
             return shlex.join(f"{key}={text}" for key, values in value.items() for text in values)
         if isinstance(value, tuple) and self.kind != "several":
-            return value[0] if self.kind == "pick" else ", ".join(value)
+            return ", ".join(value)
         return str(value) if self.kind == "number" else value
 
 

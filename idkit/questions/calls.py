@@ -1,6 +1,7 @@
 """What a caller can do: assume roles, make calls, and reach further roles."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from idkit.iam import catalog
 from idkit.iam.arn import account_of, is_role_arn, name_of, principal_key
 from idkit.iam.evaluate import reason
 from idkit.model.finding import Link, distinct
+from idkit.model.record import grouped
 from idkit.model.snapshot import EVERYWHERE, ReadKey
 from idkit.model.text import counted, first_sentence, listed
 from idkit.questions.answers.model import VERDICTS, Answer, Question, SurveyQuestion
@@ -30,6 +32,7 @@ from idkit.questions.survey import workloads_of_namespace
 
 _VERDICTS = {"error": "denied", "unknown": "unknown"}
 _SHORTEST_SESSION = 900
+_BEFORE_AN_ARN = re.compile(r'[\s,;](?="?arn:)')
 
 
 class Assume(Question[Answer], frozen=True):
@@ -79,34 +82,61 @@ class Can(Question[Answer], frozen=True):
         made = [call for walk in walks for call in walk.calls]
         assumed = next((call for call in made if call.owner_assumed), None)
         is_unread = any(trace.layer == "resource" and trace.unread for call in made for trace in call.decision.layers)
-        asked = f"`{name_of(who.name)}` may call {listed(self.actions)} on {listed(self.resources or ['*'])}"
+        asked = f"`{name_of(who.name)}` may call {calls_in_words(actions)}"
         return Answer(findings, phrase("call-allowed", asked=asked, assumed=assumed, is_unread=is_unread), walks=walks)
 
     def calls(self, evidence: Evidence) -> list[Action]:
-        """Return each action on each resource."""
-        owner = self.resource_account.strip()
+        """Return each action on its resources. One action alone is asked on all, whether or not they fit."""
+        owner, resources = self.resource_account.strip(), arns_in(*self.resources)
         if owner and not re.fullmatch(r"[0-9]{12}", owner):
             raise IdkitError(f"{owner!r} is not an account's id, which has twelve digits.")
         for action in self.actions:
             if ":" not in action or "*" in action or action.startswith("arn:"):
                 raise IdkitError(f"{action!r} is not one action. Name it as SERVICE:Action, such as s3:GetObject.")
-        for resource in self.resources:
-            refuse_unless_arn(resource)
+        for resource in resources:
             if owner and account_of(resource) not in ("", owner):
                 raise IdkitError(f"{resource} is in account {account_of(resource)}, and not in {owner}.")
         if not self.actions:
             raise IdkitError("Name an action and a resource.")
-        guessed = not self.resources
+        own = resources_by_action(self.actions, resources) if self.actions[1:] else {self.actions[0]: resources}
         return [
-            Action(name, resource, self.context, self.resource_policy, account=owner, typed=True, guessed=guessed)
+            Action(name, resource, self.context, self.resource_policy, account=owner, typed=True, guessed=not resources)
             for name in self.actions
-            for resource in self.resources or ("*",)
+            for resource in own[name] or ("*",)
         ]
 
 
-def refuse_unless_arn(resource: str) -> None:
-    if resource != "*" and resource.count(":") < 5:
-        raise IdkitError(f"{resource!r} is neither an ARN nor *. An S3 object is arn:aws:s3:::BUCKET/KEY.")
+def arns_in(*texts: str) -> list[str]:
+    """Return the resources that were typed. An S3 key may hold a comma or a space, so only `arn:` starts another."""
+    found = [part.strip(' \t\n,;"') for text in texts if text for part in _BEFORE_AN_ARN.split(text)]
+    for resource in found:
+        if resource != "*" and resource.count(":") < 5:
+            raise IdkitError(f"{resource!r} is neither an ARN nor *. An S3 object is arn:aws:s3:::BUCKET/KEY.")
+    return found
+
+
+def resources_by_action(actions: Sequence[str], resources: list[str]) -> dict[str, list[str]]:
+    """Give each action the resources of its kinds. What goes with nothing stays, so that it is reported."""
+    by_bucket = grouped((each.partition("/")[0] if ":s3:::" in each else each, each) for each in resources)
+    own: dict[str, list[str]] = {action: [] for action in actions}
+    for bucket, given in by_bucket.items():
+        fitting = {action: _fitting(action, bucket, given) for action in own}
+        for action, found in fitting.items():
+            own[action] += found if any(fitting.values()) else given
+    return {action: ["*"] if catalog.takes_resource(action) is False else own[action] or resources for action in own}
+
+
+def _fitting(action: str, bucket: str, given: list[str]) -> list[str]:
+    """Return those that the action works on. Where none fits, a bucket and its objects stand in for each other."""
+    derived = [each for each in (bucket, f"{bucket}/*") if ":s3:::" in bucket and catalog.fits(action, each)]
+    return [each for each in given if catalog.fits(action, each) is not False] or derived
+
+
+def calls_in_words(calls: Sequence[Action]) -> str:
+    """Return such as "`a` and `b` on `x`, and `c` on `y`"."""
+    resources = grouped(dict.fromkeys((call.name, call.resource or "*") for call in calls))
+    alike = grouped((tuple(on), name) for name, on in resources.items())
+    return ", and ".join(f"{listed(names)} on {listed(on)}" for on, names in alike.items())
 
 
 def refuse_misspelt(actions: tuple[str, ...]) -> None:

@@ -52,7 +52,6 @@ from idkit.analysis.rules.permissions import FindingSubject, check_call
 from idkit.analysis.rules.workloads import about_container, check_workload
 from idkit.exceptions import IdkitError
 from idkit.iam.arn import account_of, is_role_arn, name_of, without_path
-from idkit.iam.catalog import takes_resource
 from idkit.iam.document import Statement, allows_in
 from idkit.iam.logic import any_of
 from idkit.model.aws import Principal
@@ -61,7 +60,7 @@ from idkit.model.finding import RULES, Finding, Snippet
 from idkit.model.snapshot import ReadKey
 from idkit.model.wording import Phrases
 from idkit.questions.answers.model import Answer, Question
-from idkit.questions.calls import Can, refuse_misspelt, refuse_unless_arn
+from idkit.questions.calls import Can, arns_in, calls_in_words, refuse_misspelt, resources_by_action
 from idkit.questions.explain.recorded import recorded_against, want_records_of
 from idkit.questions.follow import about_principal, assumptions, follow
 
@@ -103,7 +102,7 @@ class SetUp(Question[Progress], frozen=True):
 
     def answer(self, evidence: Evidence) -> Progress:
         refuse_misspelt(self.actions)
-        refuse_unless_arn(self.resource or "*")
+        resources = arns_in(self.resource)
         who = resolve(evidence, self.who)
         if not who.workloads:
             raise IdkitError("Name the workload as NAMESPACE/NAME.")
@@ -118,7 +117,10 @@ class SetUp(Question[Progress], frozen=True):
         hop = web_identity_hop(evidence, identity.namespace, account, role, audience)
         annotation = _annotation(identity, hop, renaming)
         uses = [use for use in resources_of(evidence, workload, True) if not use.doubt]
-        actions = [action for name in self.actions for action in _on_named(name, self.resource, uses)]
+        actions = [action for name in self.actions for action in _on_named(name, uses)]
+        if resources:
+            own_resources = resources_by_action(self.actions, resources)
+            actions = [Action(name, each, typed=True) for name, on in own_resources.items() for each in on]
         needs = partial(_needs_as, identity, hop, annotation)
         tasks = [
             _issuer(identity),
@@ -251,18 +253,16 @@ def _for_actions(about: FindingSubject, hop: Hop, role: Principal, actions: list
     calls = [make_call(about.evidence, hop.session, action) for action in actions]
     faults = [(call.action, finding) for call in calls for finding in check_call(about, call)]
     if not faults:
-        on = list(dict.fromkeys(action.resource or "*" for action in actions))
-        return _task("permissions allow", True, names=list(dict.fromkeys(action.name for action in actions)), on=on)
+        return _task("permissions allow", True, calls=calls_in_words(actions))
     allows = _allows([action for action, finding in faults if finding.changes])
     changes = (in_own_policy(about.evidence, grant_statements(role, allows)),) if allows else ()
     return _failed("permissions", tuple(finding for _, finding in faults), changes)
 
 
-def _on_named(action: str, resource: str, uses: list[ResourceUse]) -> list[Action]:
-    """Return the action on the given resource, or else on each one of the workload's settings that it works on."""
+def _on_named(action: str, uses: list[ResourceUse]) -> list[Action]:
+    """Return the action on each resource in the workload's settings that it works on, or else on `*`."""
     named = {each.resource: each for use in uses for each in islice(use.requests([action]), 1)}
-    on = resource if resource and takes_resource(action) is not False else "*"
-    return list(named.values()) if named and not resource else [Action(action, on, typed=True)]
+    return list(named.values()) or [Action(action, "*", typed=True)]
 
 
 def _allows(actions: list[Action]) -> list[Statement]:

@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from idkit.analysis.fixes.apply import apply
+from idkit.iam.document import statements, texts
 from idkit.questions.answers.result import Result
 from idkit.questions.set_up import SetUp
 from tests.support.policies import trusts
@@ -83,12 +84,42 @@ def test_a_workload_on_the_default_service_account_gets_its_own():
     [
         {"policy": "AmazonS3ReadOnlyAcess"},
         {"policy": f"arn:aws:iam::{AWAY}:policy/theirs"},
-        {"actions": ("s3:ListBucket",), "resource": OBJECT},
+        {"actions": ("sqs:SendMessage",), "resource": OBJECT},
+        {"actions": ("s3:GetObject",), "resource": f"arn:aws:sqs:eu-west-1:{AWAY}:jobs"},
     ],
 )
 def test_a_permission_that_cannot_work_is_neither_offered_nor_done(wanted):
     task = Result(snapshot_of(world_after(irsa())), SetUp("shop/orders", **wanted)).answer.tasks[3]
     assert (task.name, task.changes, bool(task.done)) == ("permissions", (), False)
+
+
+BUCKET = "arn:aws:s3:::orders"
+
+
+@pytest.mark.parametrize(
+    ("typed", "objects"),
+    [
+        *((f"{BUCKET}{between}{BUCKET}/*", ["*"]) for between in (",", ", ", " ", '", "')),
+        (BUCKET, ["*"]),
+        (f"{BUCKET}/*,", ["*"]),
+        (f"{BUCKET}/a, b.csv {BUCKET}/c d", ["a, b.csv", "c d"]),
+    ],
+)
+def test_each_action_takes_the_resources_that_fit_it(typed, objects):
+    actions = "s3:GetObject", "s3:ListBucket"
+    question, before = SetUp("shop/orders", actions=actions, resource=typed), snapshot_of(world_after(irsa()))
+    after = apply(before, Result(before, question).answer.tasks[3].changes)
+    assert Result(after, question).verdict == holding(after).can("shop/orders", actions, typed).verdict == "ok"
+    policies = after.principals[arn("orders")].inline.values()
+    allows = [each for policy in policies for each in statements(policy)]
+    wanted = {("s3:ListBucket", BUCKET), *(("s3:GetObject", f"{BUCKET}/{key}") for key in objects)}
+    assert {(a, r) for each in allows for a in texts(each["Action"]) for r in texts(each["Resource"])} == wanted
+
+
+def test_two_resources_in_one_text_are_both_judged():
+    cluster = holding(snapshot_of(world_after(irsa(READ))))
+    assert cluster.can("shop/orders", "s3:GetObject", f"{OBJECT}, arn:aws:s3:::other/a").verdict == "broken"
+    assert "bucket itself" not in str(cluster.can("shop/orders", "s3:GetObject", BUCKET))
 
 
 def test_a_role_that_trusts_the_service_account_is_preferred_to_a_new_one():

@@ -125,7 +125,9 @@ def _slip(pattern: str, request: Request) -> str:
         return "variables" if "${" in pattern else "no ARN"
     repairs = {"case": pattern}
     repairs |= {field: str(written._replace(**{field: "*"})) for field in ("partition", "region", "account")}
-    repairs |= {"objects": f"{pattern}/*", "bucket": pattern.removesuffix("/*"), "suffix": f"{pattern}:*"}
+    if catalog.fits(request.action, resource) is not False:  # otherwise the slip is the request's
+        repairs |= {"objects": f"{pattern}/*", "bucket": pattern.removesuffix("/*")}
+    repairs["suffix"] = f"{pattern}:*"
     repairs |= {"secret": f"{pattern}-??????"} if written.service == "secretsmanager" else {}
     repairs["path"] = f"arn:*:{written.service}:*/{literal(written.name)}"
     return next((slip for slip, repaired in repairs.items() if matches(repaired.lower(), resource.lower())), "")

@@ -23,7 +23,7 @@ permissions wait for hops: The earlier hops come first.
 permissions of another account: "`{policy}` is neither one of AWS's policies nor one of the role's account."
 permissions to attach: "`{policy:name}` isn't attached yet."
 permissions not found: There is no policy `{policy}`. Pick another, or give its whole ARN.
-permissions allow: The role may call {names:listed} on {on:listed}.
+permissions allow: The role may call {calls}.
 permissions lack needs: "{add_on.name:capital} needs {actions:listed}. A role that allows little of that is also given
   the rest of its work. Allow those, or pick other permissions."
 permissions meet needs: The role is denied none of the calls that {add_on.name} is known to need.
