@@ -174,6 +174,7 @@ class WorkloadObject(Record, frozen=True):
     manager: Managed = ""
     created: str = ""
     failed: bool = False  # a Job
+    placement: int = 0  # a checksum of what decides a DaemonSet's nodes
 
 
 class ServiceAccount(Record, frozen=True):

@@ -63,17 +63,18 @@ def apply_object(draft: Draft, obj: Fields, namespace: str = "", delete: bool = 
         else:
             draft.change(collection, key, _merged(draft.get(collection, key), record))
         if collection == "workloads" and not delete:
-            _doubt_placement(draft, key)
+            _doubt_placement(draft, key, record)
         if collection == "settings" and _hides_role(obj, record):
             draft.mark_unknown("it names an IAM role in a text that idkit doesn't interpret")
     return [(collection, key) for collection, key, _ in records if collection != "reads"]
 
 
-def _doubt_placement(draft: Draft, key: str) -> None:
-    """Mark a DaemonSet that serves credentials. A snapshot holds no affinity or tolerations to compare with."""
+def _doubt_placement(draft: Draft, key: str, new: kube.WorkloadObject) -> None:
+    """Mark a DaemonSet that serves credentials, if its selector, affinity or tolerations change."""
     for product in facts().credential_daemons.values():
-        if any("/".join(daemon.key) == key for daemon in daemons(draft.before, product)):
-            draft.mark_unknown("it serves credentials, and idkit can't tell on which nodes it runs", "addons", product)
+        old = next((each.resource for each in daemons(draft.before, product) if "/".join(each.key) == key), new)
+        if old is None or old.placement != new.placement:
+            draft.mark_unknown("it serves credentials, and may come to run on other nodes", "addons", product)
 
 
 def _replace_webhooks(draft: Draft, configuration: str, new: dict[str, kube.Webhook]) -> None:

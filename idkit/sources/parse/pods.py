@@ -2,10 +2,12 @@
 
 import re
 import shlex
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
 from itertools import starmap
+from pprint import pformat
 from sys import intern
 from typing import Any, Literal
 
@@ -342,7 +344,12 @@ def workload(raw: schemas.RawWorkload, kind: str, namespace: str, specs: Specs) 
         manager=managers.of_object(meta),
         created=timestamp(meta.creation_timestamp),
         failed=kind == "Job" and "Failed" in holding,
+        placement=_placement(source.spec) if source and kind == "DaemonSet" else 0,
     )
+
+
+def _placement(spec: schemas.TemplateSpec) -> int:
+    return zlib.crc32(pformat((spec.node_selector, spec.affinity or None, spec.tolerations or None)).encode())
 
 
 def _rolling(raw: schemas.RawWorkload, kind: str) -> bool:

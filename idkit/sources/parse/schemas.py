@@ -219,8 +219,17 @@ class Strategy(Wire, frozen=True):
     type: str = ""
 
 
+class TemplateSpec(RawPodSpec, frozen=True):
+    affinity: Any = None
+    tolerations: Any = None
+
+
+class RawTemplate(Object, frozen=True):
+    spec: TemplateSpec = TemplateSpec()
+
+
 class WorkloadSpec(Wire, frozen=True):
-    template: RawPod | None = None
+    template: RawTemplate | None = None
     replicas: int | None = None
     paused: bool = False
     update_strategy: Strategy = Strategy()

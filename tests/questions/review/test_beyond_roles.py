@@ -1,5 +1,8 @@
 """Changes that leave a workload's role alone and still break it, or the cluster, each beside a harmless twin."""
 
+import copy
+import json
+
 import pytest
 import yaml
 
@@ -9,7 +12,7 @@ from tests.support.manifests import WEBHOOK, container
 from tests.support.policies import POD_IDENTITY, allow, trusts
 from tests.support.vpc import Vpc, id_of
 from tests.support.world import VPC
-from tests.worlds import HOME, READ, arn, irsa, opened, raised, said, world_after
+from tests.worlds import HOME, READ, arn, irsa, opened, pod_identity, raised, said, world_after
 
 OWN_KEY, OTHER_KEY = (f"arn:aws:kms:eu-west-1:{HOME}:key/{n * 8}-1111-2222-3333-444455556666" for n in "ab")
 EC2, EKS, SSM = (trusts(f"{name}.amazonaws.com", kind="Service") for name in ("ec2", "eks", "ssm"))
@@ -171,6 +174,15 @@ def test_a_change_of_the_agent_is_unknown_where_a_workload_uses_it(tmp_path, is_
     if is_used:
         gone = write_plan(tmp_path / "plan.json", deleted("cart", POD_IDENTITY))
         assert opened(world).with_changes(render, gone, namespace="kube-system").check().verdict == "broken"
+
+
+@pytest.mark.parametrize("placed", [{}, {"tolerations": [{"key": "gpu"}]}, {"affinity": {"nodeAffinity": {}}}])
+def test_a_render_of_the_agent_passes_only_if_it_stays_on_its_nodes(tmp_path, placed):
+    world = world_after(pod_identity(READ))
+    agent = copy.deepcopy(world.items["DaemonSet", "kube-system", AGENT])
+    agent["spec"]["template"]["spec"] |= placed
+    (render := tmp_path / "render.json").write_text(json.dumps(agent))
+    assert opened(world).with_changes(render).check().verdict == ("unknown" if placed else "ok")
 
 
 def nat_goes(name, subnet=None):
