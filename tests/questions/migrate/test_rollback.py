@@ -5,6 +5,7 @@ import pytest
 from idkit.analysis.fixes.apply import apply
 from idkit.analysis.fixes.order import rolled_back, subject
 from idkit.model import changes as m
+from idkit.questions.migrate.rows import say
 from tests.questions.migrate.clusters import (
     ASSUME,
     BY_HAND,
@@ -19,7 +20,6 @@ from tests.questions.migrate.clusters import (
     row_of,
     started_before_its_association,
     state_of,
-    words_of,
 )
 from tests.support.inside import snapshot_in
 from tests.support.policies import POD_IDENTITY
@@ -106,7 +106,7 @@ def test_a_row_that_stays_keeps_what_was_prepared_for_it():
     assert back.principals[arn("orders")].trust == plan.before.principals[arn("orders")].trust
     assert as_read(back).check("shop/cart").verdict == "ok"
     assert "# It leaves shop/cart on Pod Identity" in report.rollback
-    assert "rollback leaves it" in words_of(row_of(report, "shop/cart"))
+    assert say("stays-moved") in row_of(report, "shop/cart")["reasons"]
 
 
 def test_a_role_of_the_same_name_that_is_somebody_elses_is_left_alone():
