@@ -15,7 +15,7 @@ from idkit.analysis.fixes.trial import simulated
 from idkit.analysis.identity.requests import AwsPrincipal
 from idkit.analysis.identity.who import Unresolved, qualified
 from idkit.analysis.identity.workloads import subject_of, workloads_named
-from idkit.analysis.rules.access import NOT_FOR_A_NODE
+from idkit.analysis.rules import phrase
 from idkit.api import tables
 from idkit.api.proof import add_proof
 from idkit.exceptions import IdkitError, LeftOut
@@ -283,7 +283,8 @@ def access_into(hub: Session, spoke: Session, question: Access) -> Result:
     result = Result(result.snapshot, there, spoke.accepted)  # asking froze its own findings
     answer, name = result.answer, result.evidence.cluster_name
     if caller.on_node:
-        answer.findings = [replace(f, advice=NOT_FOR_A_NODE, changes=()) if f.changes else f for f in answer.findings]
+        advice = phrase("not-for-a-node")
+        answer.findings = [replace(f, advice=advice, changes=()) if f.changes else f for f in answer.findings]
     answer.findings += (replace(finding, changes=()) for finding in arrival.findings)
     answer.walks = arrival.answer.walks
     answer.if_ok = f"For `{question.who}`{f', in cluster `{name}`' if name else ''}: {answer.if_ok}"

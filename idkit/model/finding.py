@@ -111,6 +111,7 @@ class Rule(msgspec.Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_f
     of_policy: bool = False  # it reads a policy that the evidence holds, so a tried fix shows in it
     layer: str = ""  # the kind of policy, beside the caller's own, whose refusal it reports
     of_sdk: bool = False  # the fault lies inside the image
+    loses_role: bool = False  # it tells why a pod has no role, although one seems meant for it
     for_each_call: bool = False  # one subject and role may raise it several times
     by_absence: bool = False  # it rests on there being no mapping or binding
     optional_read: str = ""  # without this kind of read it is simply not raised, and nothing unknown takes its place

@@ -27,18 +27,12 @@ from idkit.model.finding import RULES, Finding, Severity
 from idkit.model.kube import Mapping, RbacRule, Subject, rows_of
 from idkit.model.reads import LISTINGS
 from idkit.model.snapshot import ReadKey
-from idkit.model.text import listed
 
 UNPARSEABLE = RULES["aws-auth-unparseable"]
 _NODE_GROUPS = ("system:bootstrappers", "system:nodes")
 _EC2_TYPES = ("EC2", "EC2_LINUX", "EC2_WINDOWS")
-NOT_FOR_A_NODE = (
-    "This is a node's role, which every pod on the node shares, so don't give it rights in the cluster. "
-    "Give the calling pod a role of its own."
-)
 _NODE_SERVICES = ("ec2.", "eks-fargate-pods.", "ssm.", "rolesanywhere.", "sagemaker.")
 _SMALLEST_FIRST = ("AmazonEKSViewPolicy", "AmazonEKSEditPolicy", "AmazonEKSAdminPolicy")
-_DECIDE = "The cluster's administrators decide that."
 
 
 def let_in(evidence: Evidence, authentication: Authentication) -> list[Change]:
@@ -56,31 +50,28 @@ def let_in(evidence: Evidence, authentication: Authentication) -> list[Change]:
     return [AwsAuthEdit(before=meant, after=row, manager=auth.manager if auth else "")]
 
 
-def allow(evidence: Evidence, authentication: Authentication, asked: Sequence[Operation]) -> tuple[str, list[Change]]:
-    """The advice and changes: an access policy where one short of the cluster's admin fits, and otherwise RBAC."""
+def _grant(evidence: Evidence, authentication: Authentication, asked: Sequence[Operation]) -> list[Change]:
+    """Return an access policy where one short of the cluster's admin fits, and otherwise RBAC."""
     entry, main = authentication.entry, asked[0]
     if any("*" in (each.verb, each.resource) for each in asked) or authentication.needs:
-        return f"{_DECIDE} They can give it an access policy, or bind a role to a group of its mapping.", []
-    fitting = (
-        name
-        for name in _SMALLEST_FIRST
-        if all(any(covers(r, each) for r in access_policy_rules(name)) for each in asked)
-    )
-    if entry and entry.type == "STANDARD" and (name := next(fitting, None)):
+        return []
+    if entry and entry.type == "STANDARD" and (name := _smallest_policy(asked)):
         before = next((policy for policy in entry.policies or () if policy.name == name), None)
         scope = (*((before.namespaces or ()) if before else ()), main.namespace) if main.namespace else None
         after = AccessPolicy(name, scope)
-        advice = f"{_DECIDE} `{after}` is the smallest access policy that covers it, and it allows more than this."
-        return advice, [AccessPolicyEdit(entry.principal, before=before, after=after, manager=entry.manager)]
-    rules = [_rule(operation) for operation in asked]
-    if None in rules:
-        return f"{_DECIDE} Name the resource with its group, as PLURAL.GROUP, to get a role that allows it.", []
+        return [AccessPolicyEdit(entry.principal, before=before, after=after, manager=entry.manager)]
     subject, changes = _subject(evidence, authentication)
-    for operation, rule in zip(asked, filter(None, rules), strict=True):
+    for operation in asked:
+        if (rule := _rule(operation)) is None:
+            return []
         name = _object_name("idkit", authentication.caller.name, operation.verb, operation.path, operation.name)
         changes.append(RbacGrant(operation.namespace, name, subject, rule))
-    whom = f"{subject.kind.lower()} {listed([subject.name])}"
-    return f"{_DECIDE} They can bind a role that allows just this to the {whom}, which is its alone.", changes
+    return changes
+
+
+def _smallest_policy(asked: Sequence[Operation]) -> str:
+    policies = ((name, access_policy_rules(name)) for name in _SMALLEST_FIRST)
+    return next((name for name, rules in policies if all(any(covers(r, each) for r in rules) for each in asked)), "")
 
 
 def _rule(operation: Operation) -> RbacRule | None:
@@ -93,7 +84,7 @@ def _rule(operation: Operation) -> RbacRule | None:
 
 
 def _subject(evidence: Evidence, authentication: Authentication) -> tuple[Subject, list[Change]]:
-    """Whom to bind so that nobody else gains: a group that it shares would pass the right on to the others."""
+    """Return whom to bind so that nobody else gains: a shared group would pass the right on to the others."""
     caller, entry, row = authentication.caller, authentication.entry, authentication.row
     auth = evidence.snapshot.aws_auth
     username = replace(authentication, caller=replace(caller, session=None)).username
@@ -175,8 +166,7 @@ def _not_mapped(
         changes = let_in(evidence, authentication)
     severity: Severity | None = "unknown" if mode == "CONFIG_MAP" and is_creation_role(caller.arn) else None
     facts = {"start": start, "seen": authentication, "node_type": node_type, "places": phrase("mapping", mode=mode)}
-    finding = report("principal-not-mapped", subject, caller.arn, changes, facts, severity=severity)
-    return replace(finding, advice=NOT_FOR_A_NODE) if caller.on_node and not node_type else finding
+    return report("principal-not-mapped", subject, caller.arn, changes, facts, severity=severity)
 
 
 def _wrong_type(
@@ -216,17 +206,14 @@ def check_authorization(
     """Check that the user may make the request. `asked` are all the requests that one command makes."""
     caller = authentication.caller
     if result.allowed is None:
-        doubt = f"whether `{caller.name}` may {result.operation}"
-        if result.operation.unheard_of:
-            doubt += f": {phrase('unheard-of')}"
-        elif open_ended := [grant.title for grant in result.grants if grant.covers is None]:
-            doubt += f": that hangs on {open_ended[0]}"
+        open_ended = [grant.title for grant in result.grants if grant.covers is None]
+        doubt = phrase("request-in-doubt", caller=caller, operation=result.operation, open_ended=open_ended)
         yield unread(evidence, subject, doubt, result.needs, caller.arn)
     elif not result.allowed:
-        advice, changes = (NOT_FOR_A_NODE, []) if caller.on_node else allow(evidence, authentication, asked)
-        rows = [("Rights", str(result.operation), "; ".join(grant.title for grant in result.grants) or "none")]
-        facts = {"user": authentication.username, "operation": result.operation, "advice": advice}
-        yield report("rbac-denied", subject, caller.arn, changes, facts, rows=rows)
+        changes = [] if caller.on_node else _grant(evidence, authentication, asked)
+        rights, fix = "; ".join(grant.title for grant in result.grants), changes[-1] if changes else None
+        facts = {"seen": authentication, "operation": result.operation, "rights": rights, "fix": fix}
+        yield report("rbac-denied", subject, caller.arn, changes, facts, by_rbac=isinstance(fix, RbacGrant))
 
 
 def node_types(evidence: Evidence) -> dict[str, str]:

@@ -53,8 +53,6 @@ from idkit.model.text import SimilarNames
 TAG_SESSION_MISSING = RULES["tag-session-missing"]
 ASSUMES_ITSELF = RULES["role-assumes-itself"]
 MALFORMED = RULES["role-arn-malformed"]
-PROVIDER_MISSING = RULES["oidc-provider-missing"]
-AUDIENCE_MISSING = RULES["oidc-audience-missing"]
 
 
 def check_walk(about: FindingSubject, walk: CredentialPath, start: int = 0) -> Iterator[Finding]:
@@ -125,9 +123,7 @@ def for_the_owners(evidence: Evidence, hop: Hop) -> Iterator[Snippet]:
 
 
 def _doing(hop: Hop) -> str:
-    caller = hop.caller
-    whose = " (the node's role)" if caller and caller.on_node else ""
-    return f"assume `{name_of(hop.role)}`" + (f" as `{caller.name}`{whose}" if caller and caller.source else "")
+    return phrase("assuming", hop=hop)
 
 
 def check_side(about: FindingSubject, hop: Hop, target_side: bool) -> Finding | None:
@@ -280,9 +276,8 @@ def _no_role(about: FindingSubject, hop: Hop) -> Finding:
         return report("role-arn-malformed", about, hop.role, changes, meant=meant, padded=hop.role != hop.role.strip())
     facts = {"name": name, "account": account}
     if meant:
-        how = "partition" if partition_of(meant.arn) != partition_of(hop.role) else "path"
-        how = "case, which AWS documents as significant" if meant.arn.lower() == hop.role.lower() else how
-        return report("role-spelt-otherwise", about, hop.role, changes, facts, meant=meant.arn, how=how)
+        in_case = meant.arn.lower() == hop.role.lower()
+        return report("role-spelt-otherwise", about, hop.role, changes, facts, meant=meant.arn, in_case=in_case)
     evidence.request(ReadKey("iam-roles", account))
     return report("role-missing", about, hop.role, (), facts, close=similar_roles(evidence, name))
 

@@ -65,7 +65,6 @@ NO_CREDENTIALS = RULES["no-credentials"]
 NOT_INJECTED = RULES["pod-not-injected"]
 STALE = RULES["pod-stale-identity"]
 CACHED = RULES["association-recently-changed"]
-MISMATCH = RULES["service-account-mismatch"]
 ANNOTATION_MISSING = RULES["annotation-missing"]
 NO_ASSOCIATION = RULES["association-missing"]
 

@@ -41,7 +41,6 @@ from idkit.model.kube import Env, Pod
 from idkit.model.snapshot import ReadKey
 
 NO_ROUTE = RULES["no-route-to-aws"]
-NO_EKS_AUTH = RULES["node-cannot-call-eks-auth"]
 PROXY_HIDES = RULES["proxy-hides-agent"]
 
 EKS_AUTH = "eks-auth:AssumeRoleForPodIdentity"

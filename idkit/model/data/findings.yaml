@@ -305,6 +305,12 @@ network-policy-blocks-agent:
 
 # Roles and hops
 
+assuming:
+  message:
+    - assume `{hop.role:name}`
+    - hop.caller:
+        hop.caller.source: ["as `{hop.caller.name}`", {hop.caller.on_node: (the node's role)}]
+
 role-has-no-permissions:
   message: "{about.actor:capital} gets `{role}`, which has no policy. Only a resource's own policy could allow it a
     call."
@@ -340,7 +346,8 @@ role-spelt-otherwise:
   rule: role-missing
   message:
     - &no-role "{about.actor:capital} can't assume `{name}`. Account {account} has no role `{role}`."
-    - "`{meant}` differs in its {how}."
+    - in_case: "`{meant}` differs in its case, which AWS documents as significant."
+      else: "`{meant}` differs in its path or partition."
   evidence: [[Role ARN, "{meant}", "{role}"]]
   advice: Use the role's exact ARN.
 
@@ -889,6 +896,10 @@ mapping:
     mode=CONFIG_MAP: a row in aws-auth
     else: an access entry or a row in aws-auth
 
+not-for-a-node:
+  message: &not-for-a-node This is a node's role, which every pod on the node shares, so don't give it rights in the
+    cluster. Give the calling pod a role of its own.
+
 principal-not-mapped:
   message:
     - "{start} Nothing maps"
@@ -902,6 +913,7 @@ principal-not-mapped:
   evidence: [[["Mapping, in mode", {seen.mode: "{seen.mode}", else: unknown}], "{places}", none]]
   advice:
     node_type: Give it {places}.
+    seen.caller.on_node: *not-for-a-node
     else: "Give it {places}. The cluster's administrators decide that. Choose its rights: an access policy (view, edit
       or admin) for some namespaces, or groups that RBAC binds. The fix gives none but those that the asked request
       needs."
@@ -917,8 +929,17 @@ access-entry-wrong-type:
     else: "A type can't be changed: delete the entry and create it again as `{wanted}`."
 
 rbac-denied:
-  message: "`{role:name}` gets in as `{user}`, and may not {operation} (403)."
-  advice: "{advice}"
+  message: "`{role:name}` gets in as `{seen.username}`, and may not {operation} (403)."
+  evidence: [[Rights, "{operation}", "{rights:or none}"]]
+  advice:
+    seen.caller.on_node: *not-for-a-node
+    else:
+      - The cluster's administrators decide that.
+      - by_rbac: They can bind a role that allows just this to the {fix.subject.kind:lower} `{fix.subject.name}`, which is
+          its alone.
+        fix: "`{fix.after}` is the smallest access policy that covers it, and it allows more than this."
+        operation.group=None: Name the resource with its group, as PLURAL.GROUP, to get a role that allows it.
+        else: They can give it an access policy, or bind a role to a group of its mapping.
 
 call-allowed:
   message:
@@ -926,9 +947,13 @@ call-allowed:
     is_unread: "{asked}, unless the resource's own policy, which wasn't read, denies it."
     else: "{asked}."
 
-unheard-of:
-  message: Kubernetes has no such verb or resource, and the evidence shows no custom one. Check the spelling with
-    `kubectl api-resources -o wide`, and name a custom resource as PLURAL.GROUP
+request-in-doubt:
+  message:
+    operation.unheard_of: "whether `{caller.name}` may {operation}: Kubernetes has no such verb or resource, and the
+      evidence shows no custom one. Check the spelling with `kubectl api-resources -o wide`, and name a custom resource
+      as PLURAL.GROUP"
+    open_ended: "whether `{caller.name}` may {operation}: that hangs on {open_ended[0]}"
+    else: whether `{caller.name}` may {operation}
 
 # The roles of nodes, node classes and Auto Mode
 
@@ -1002,15 +1027,17 @@ now-allowed:
 where-seen:
   message:
     - Seen
-    - origin=event: in an Event on
-      origin=health: in EKS's health of
-      origin=log: in the log of
-      origin=trail: in CloudTrail
-      origin=control-plane: in the control plane's logs
-      origin=pasted: in the text that the notebook's author pasted
+    - failure.origin=event: in an Event on
+      failure.origin=health: in EKS's health of
+      failure.origin=log: in the log of
+      failure.origin=trail: in CloudTrail
+      failure.origin=control-plane: in the control plane's logs
+      failure.origin=pasted: in the text that the notebook's author pasted
       else: in the status of
     - {place: "`{place}`"}
-    - {times: "{times} times"}
+    - count=1: {failure.error.time: "at {failure.error.time}"}
+      failure.error.time: "{count:,} times, last at {failure.error.time}"
+      else: "{count:,} times"
 
 error-unrecognised:
   message: The text holds no error that idkit knows.

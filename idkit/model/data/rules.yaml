@@ -44,6 +44,7 @@
   severity: warning
   family: Getting credentials
   link: credential source
+  loses_role: true
   example: 'The pod has the label `eks.amazonaws.com/skip-pod-identity-webhook: "false"`. Any value skips.'
   source: https://github.com/aws/amazon-eks-pod-identity-webhook#readme
 
@@ -104,6 +105,7 @@
   severity: warning
   family: Getting credentials
   link: container
+  loses_role: true
   example: The association is for `orders`, and the chart named its account `shop-orders`.
   source: https://docs.aws.amazon.com/eks/latest/userguide/pod-id-association.html
 
@@ -113,6 +115,7 @@
   severity: warning
   family: Getting credentials
   link: credential source
+  loses_role: true
   example: A chart upgrade dropped the annotation, and the role still trusts `shop/orders`.
   source: https://docs.aws.amazon.com/eks/latest/userguide/associate-service-account-role.html
   optional_read: iam-roles
@@ -188,6 +191,7 @@
   severity: warning
   family: Pod Identity
   link: credential source
+  loses_role: true
   example: The association was deleted, and the role still trusts the tags of `shop/orders`.
   source: https://docs.aws.amazon.com/eks/latest/userguide/pod-id-association.html
   optional_read: iam-roles

@@ -247,6 +247,4 @@ def place_of(failure: Failure) -> str:
 
 def where_seen(group: list[AttributedFailure]) -> str:
     failure, count = group[0].failure, max(each.failure.error.count for each in group)
-    times, at = (f"{count:,}", "last at") if count > 1 else ("", "at")
-    where = phrase("where-seen", origin=failure.origin, place=place_of(failure), times=times)
-    return f"{where}, {at} {failure.error.time}." if failure.error.time else f"{where}."
+    return phrase("where-seen", failure=failure, place=place_of(failure), count=count) + "."

@@ -14,20 +14,17 @@ from idkit.analysis.identity.walk import AssumeRole, CredentialPath, from_identi
 from idkit.analysis.identity.who import calling_identity, wants_aws
 from idkit.analysis.identity.workloads import hours_between, logs_of
 from idkit.analysis.rules import phrase, report
-from idkit.analysis.rules.hops import AUDIENCE_MISSING, PROVIDER_MISSING, check_walk
+from idkit.analysis.rules.hops import check_walk
 from idkit.analysis.rules.injection import (
-    ANNOTATION_MISSING,
     CACHED,
     FALLBACK,
     HOURS_CACHED,
     KEYS_WIN,
-    MISMATCH,
-    NO_ASSOCIATION,
     NO_CREDENTIALS,
     STALE,
     accounts_with_roles,
 )
-from idkit.analysis.rules.network import NO_EKS_AUTH, NO_ROUTE
+from idkit.analysis.rules.network import NO_ROUTE
 from idkit.iam.arn import name_of, principal_key
 from idkit.model.failures import Failure
 from idkit.model.finding import RULES, Finding, Link
@@ -54,8 +51,6 @@ from idkit.sources.errors.known import BY_THE_AGENT, NO_FAILURE, CallStage
 _GETTING_CREDENTIALS = (CallStage.SETUP, CallStage.EXCHANGE, CallStage.CREDENTIALS)
 _BEFORE_A_CALL = (CallStage.SETUP, CallStage.EXCHANGE, CallStage.UNSEEN)
 _MOUNT_OPTION = RULES["mount-option-missing"]
-_ROLE_LOST = (MISMATCH, ANNOTATION_MISSING, NO_ASSOCIATION, RULES["webhook-skipped"])
-_AS_ANOTHER = (STALE, CACHED, KEYS_WIN)
 _MESH_PROXIES = ("istio-proxy", "istio-init", "istio-validation", "linkerd-proxy", "linkerd-init", "envoy")
 _MAX_ROLES_TRIED = 50
 _HOURS_TO_SPREAD = 10 / 3600  # an association takes some seconds to be known everywhere
@@ -192,14 +187,14 @@ def _fit(seen: Observation, caller: Caller, checked: Survey, finding: Finding, b
     if identity is None or caller.basis is Basis.BYSTANDER or seen.error.kind == NO_FAILURE:
         return Backing.NOTED
     signed_as_another = seen.by_node or (seen.is_refusal and not seen.principal)
-    if rule in _ROLE_LOST and (signed_as_another or seen.lacks_credentials) and not identity.credentials.injected:
+    if rule.loses_role and (signed_as_another or seen.lacks_credentials) and not identity.credentials.injected:
         return Backing.PRESENT
     if rule is KEYS_WIN and ":user/" in seen.principal:
         return Backing.PRESENT
     if rule is FALLBACK and seen.stage is CallStage.CREDENTIALS:
         return Backing.NOTED  # it would have found the node's
     # A fallback is no more than likely: the node's role may be meant, and then the denial leads.
-    bears = rule in (*_AS_ANOTHER, *_ROLE_LOST, FALLBACK, _MOUNT_OPTION)
+    bears = rule.loses_role or rule in (STALE, CACHED, KEYS_WIN, FALLBACK, _MOUNT_OPTION)
     return Backing.LIKELY if bears and fits else Backing.NOTED
 
 
@@ -230,10 +225,10 @@ def _is_in_order(seen: Observation, caller: Caller, checked: Survey) -> bool:
     if seen.stage is CallStage.CREDENTIALS and identity:
         twins = (each for each in checked.identities if each.container.name == identity.container.name)
         return all(each.credentials.source not in ("none", "unknown", "static-keys") for each in (identity, *twins))
-    if error.kind in (PROVIDER_MISSING.name, AUDIENCE_MISSING.name):
+    if error.kind in ("oidc-provider-missing", "oidc-audience-missing"):
         uses_irsa = any(each.credentials.source == "irsa" for each in checked.identities)
         return uses_irsa and not only(checked.findings, "unknown")
-    if error.kind == NO_EKS_AUTH.name and seen.principal:
+    if error.kind == "node-cannot-call-eks-auth" and seen.principal:
         return error.layer == "identity" and would_allow(error, from_principal(seen.evidence, seen.principal))
     return False
 

@@ -36,7 +36,7 @@ def calls_of_entries():
 
 def uses():
     """Yield each call's function and entry, and the names that it gives: keywords, and the keys of its `facts`."""
-    own = (tree for path, tree in modules().items() if path.relative_to(PACKAGE).parts[0] in ("analysis", "questions"))
+    own = (tree for path, tree in modules().items() if re.search(r"\b(report|phrase)\(", path.read_text()))
     for function in (node for module in own for node in ast.walk(module) if isinstance(node, ast.FunctionDef)):
         nodes = list(ast.walk(function))
         keys = {
