@@ -237,6 +237,12 @@ class ClusterAccess(Guide):
     def main(self) -> Result:
         return self.may() if self._has_request else self.gets_in()
 
+    def pick(self, name: str, value: Any) -> None:
+        """Take a principal's bare name for its ARN, where only one in the list has it."""
+        listed = choices.of_the_account(self, "principals") if name == "who" and self.is_read else []
+        named = {arn for _, arn in listed if name_of(arn) == value}
+        super().pick(name, named.pop() if len(named) == 1 else value)
+
     def who(self) -> str:
         return str(self.picks["who"] or self.snapshot.origin.aws_caller or self.needed("who"))
 

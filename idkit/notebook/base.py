@@ -52,7 +52,7 @@ class Guide:
         self.last_picked = ""  # the field that a new error is laid to
         self.why_saved = ""  # why the page shows saved evidence, where it does
         self._saved = saved
-        self._earlier = saved  # the read before this one
+        self.earlier = saved  # the read before this one
         self._real: Session | IdkitError | None = None
         self._tried: list[Session] = []  # a copy for each Try it, each laid over the one before
         self._proofs: dict[str, Result] = {}
@@ -204,7 +204,7 @@ class Guide:
         return self.open(picks["source"], **options, accounts=accounts, progress=self.progress)
 
     def open(self, source: str, **options: Any) -> Session:
-        return open_session(source, earlier=self._earlier, **options)
+        return open_session(source, earlier=self.earlier, **options)
 
     @property
     def snapshot(self) -> Snapshot:
@@ -267,12 +267,16 @@ class Guide:
     def actions(self) -> tuple[str, ...]:
         return split_names(self.needed("action"))
 
+    @property
+    def latest(self) -> Snapshot | None:
+        """The last evidence that was really read, which the next read goes on from."""
+        return (self.untried or self._real.snapshot) if isinstance(self._real, Session) else self.earlier
+
     def recheck(self) -> None:
         if self._real is not None:
             self.picks |= {"try_it": False, "prove": False}
             self.state.tried = []
-        if isinstance(self._real, Session):
-            self._earlier = self.untried or self._real.snapshot
+        self.earlier = self.latest
         self._real, self._saved, self._tried, self.why_saved = None, None, [], ""
         self._proofs.clear()
 

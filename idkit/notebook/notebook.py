@@ -54,6 +54,7 @@ def start(name: str, variables: Mapping[str, Any]) -> "Notebook":
     if "prove" in parameters:
         state.picks["prove"] = parameters["prove"]
     guide = resolve_name(GUIDES[name].code)(name, state, saved, headless)
+    guide.earlier = old._guide.latest if old else saved
     notebook = RUNNING[name] = Notebook(guide, last_read)
     notebook.start()
     return notebook
@@ -244,7 +245,8 @@ class Notebook:
                 raise
             if isinstance(error, IdkitError):
                 self._errors.setdefault(str(error), self._guide.last_picked)
-                return Shown([Verdict("unknown", scrub(str(error)))])
+                is_on_top = isinstance(self._answer, IdkitError) and self._answer.args == error.args
+                return Shown([note(scrub(str(error))) if is_on_top else Verdict("unknown", scrub(str(error)))])
             return outputs.failure(error)
 
     def _fitted(self, blocks: Sequence[Block]) -> Sequence[Block]:

@@ -19,7 +19,7 @@ from idkit.model.snapshot import ReadKey, Snapshot
 from idkit.model.store import NotebookRecord, read_record
 from idkit.notebook.inputs import Picks
 from idkit.questions.saved import Saved
-from idkit.render.blocks import Block, Bullets, Card, Details
+from idkit.render.blocks import Block, Bullets, Details
 from idkit.render.fixes.cards import step_words, undo_blocks
 from idkit.sources.errors import LoggedError
 
@@ -61,7 +61,7 @@ class History(msgspec.Struct):
         subjects = [name for change in self.done for name in self.subjects.get(_key(change), ())]
         undo = undo_blocks(self.done, subjects, snapshot)
         folded = [Details("To undo it", tuple(undo))] if undo else []
-        return [Card("info", "Done so far, with one undo for all of it", (steps, *folded))]
+        return [Details(f"Done so far ({len(steps.items)}), with one undo for all of it", (steps, *folded))]
 
 
 def _key(change: Change) -> str:

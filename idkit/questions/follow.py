@@ -22,6 +22,7 @@ from idkit.model.finding import Finding
 from idkit.model.snapshot import ReadKey
 from idkit.questions.answers.model import Answer, Question
 from idkit.questions.answers.partial import doubt_cut_mappings
+from idkit.questions.survey import no_such_namespace
 
 
 def follow(
@@ -122,7 +123,11 @@ class Access(Question[Answer], frozen=True):
         answer.if_ok = f"`{name}` gets into the cluster as `{authentication.username}`."
         if operations and authentication.gets_in and not refusals:
             answer.authorization = authorize_all(evidence, authentication, operations)
-            answer.findings += check_authorization(evidence, subject, authentication, answer.authorization, operations)
-            answer.if_ok = f"`{name}` gets into the cluster, and may {' and '.join(map(str, operations))}."
+            denials = check_authorization(evidence, subject, authentication, answer.authorization, operations)
+            is_named = self.namespace and operations[0].namespace and not evidence.snapshot.origin.narrowed
+            absent = no_such_namespace(evidence, operations[0].namespace) if is_named else ""
+            answer.findings += (replace(each, message=f"{each.message} {absent}".strip()) for each in denials)
+            may = " and ".join(map(str, operations))
+            answer.if_ok = f"`{name}` gets into the cluster, and may {may}. {absent}".strip()
         doubt_cut_mappings(evidence, answer)
         return answer

@@ -1,5 +1,6 @@
 """Checks every workload, or one, from its credentials to its calls."""
 
+import difflib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -136,13 +137,20 @@ def _check_waiting(evidence: Evidence, workloads: Collection[Workload]) -> Itera
 
 def workloads_of_namespace(evidence: Evidence, namespace: str) -> list[Workload]:
     """Return the namespace's workloads, or all where none is given."""
-    snapshot = evidence.snapshot
     if not namespace:
         return all_workloads(evidence)
-    listed = snapshot.has_read(ReadKey("namespaces")) and snapshot.has_read(ReadKey("pods", namespace))
-    if listed and namespace not in snapshot.namespaces and namespace not in evidence.namespaces:
-        raise IdkitError(f"The cluster has no namespace {namespace}.")
+    if evidence.snapshot.has_read(ReadKey("pods", namespace)) and (absent := no_such_namespace(evidence, namespace)):
+        raise IdkitError(absent)
     return workloads_in(evidence, namespace)
+
+
+def no_such_namespace(evidence: Evidence, namespace: str) -> str:
+    """Say that the cluster has no such namespace, with the nearest name. Nothing where it has, or may have."""
+    known = {*evidence.snapshot.namespaces, *evidence.namespaces}
+    if namespace in known or not evidence.snapshot.has_read(ReadKey("namespaces")):
+        return ""
+    close = difflib.get_close_matches(namespace, known, n=1)
+    return f"The cluster has no namespace {namespace}." + (f" Did you mean {close[0]}?" if close else "")
 
 
 def check_coverage(evidence: Evidence, namespace: str) -> Iterator[Finding]:

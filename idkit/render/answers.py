@@ -34,6 +34,7 @@ from idkit.render import migration, tables
 from idkit.render.blocks import Block, Box, State
 from idkit.render.cards import finding_card, findings_blocks, gaps_blocks, outline_blocks, provenance, verdict_block
 from idkit.render.draw.words import SIMULATED
+from idkit.render.fixes.cards import printed_fix
 
 STATES: dict[Tri, State] = {True: "ok", False: "broken", None: "unknown"}
 _MAX_PICTURES = 3
@@ -128,7 +129,7 @@ def _error_blocks(result: Result, answer: Explanation) -> list[Block]:
 
 
 def _review_blocks(result: Result, answer: Reviewed) -> list[Block]:
-    """Return a review, short enough for a pull request. A fix belongs in the change, so it comes without commands."""
+    """Return a review, short enough for a pull request. A fix has commands only beside a way to mend the change."""
     proposal = result.snapshot.proposal
     assert proposal is not None
     counts = f"Changes considered: {proposal.considered:,}. Passed over: {proposal.passed_over:,}."
@@ -141,10 +142,13 @@ def _review_blocks(result: Result, answer: Reviewed) -> list[Block]:
     for finding in shown:
         blocks.append(finding_card(finding))
         if (trial := trials.get(finding.subject)) and last[trial.subjects] is finding:
-            title = (
-                "Or keep the change, and do this too" if finding.subject in answer.take_backs else "What would fix it"
-            )
-            blocks.append(b.Details(title, outline_blocks(trial, result.snapshot), open=True))
+            title, fix = "What would fix it", outline_blocks(trial, result.snapshot)
+            if finding.subject in answer.take_backs:
+                title, printed = "Or keep the change, and do this too", printed_fix(trial, result.snapshot)
+                if printed.short and not printed.owners:
+                    commands = b.Code(printed.short, "bash", runnable=True)
+                    fix += (b.Details("Commands, which take the change as made", (commands,)),)
+            blocks.append(b.Details(title, fix, open=True))
     if len(result.findings) > len(shown):
         blocks.append(main_table(result).block(most=MAX_TAKE_BACKS + _MAX_LISTED))
     blocks += _folded("granted", result, _MAX_LISTED, open=True)

@@ -1,6 +1,7 @@
 """A ready pod whose only sign of trouble is its log, over new reads of a live cluster."""
 
 import json
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -80,6 +81,7 @@ def test_a_failure_that_was_seen_stays_until_it_is_cured(lab, page_of):
     trust = json.dumps(iam.get_role(RoleName="orders")["Role"]["AssumeRolePolicyDocument"]).replace("orders", "mail")
     iam.update_assume_role_policy(RoleName="mail", PolicyDocument=trust)
     page.click("start", "Re-check")
+    page.run_all()
     assert 'data-pick="shop/orders"' in page.html("start")
     assert page.guide.report.verdict == "unknown" and "retry" in page.guide.report.headline
 
@@ -96,3 +98,16 @@ def test_a_failure_that_was_seen_stays_until_it_is_cured(lab, page_of):
     iam.put_role_policy(RoleName="orders", PolicyName="write", PolicyDocument=policy)
     page.click("start", "Re-check")
     assert page.guide.report.verdict == "ok" and "s3:PutObject" in page.guide.report.headline
+
+
+def test_a_pasted_denial_looks_cured_only_by_a_change_that_came_after_it(lab, page_of):
+    page = page_of("access-denied", until="verdict", source="kube:lab")
+    error = denial("s3:DeleteObject", caller=SESSION.replace("orders", "web"))
+    page.pick("error", error)
+    policy = json.dumps({"Version": "2012-10-17", "Statement": [allow("s3:DeleteObject")]})
+    lab.client("iam").put_role_policy(RoleName="web", PolicyName="delete", PolicyDocument=policy)
+    time.sleep(1)  # reads are dated by the second
+    page.click("start", "Re-check")
+    assert "looks cured" in page.guide.report.headline and "KMS" not in page.text("start")
+    page.pick("error", f"Again: {error}")
+    assert page.guide.report.verdict == "unknown" and "looks cured" not in page.guide.report.headline

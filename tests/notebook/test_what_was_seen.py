@@ -267,3 +267,23 @@ def test_the_inventory_opens_with_who_may_make_the_call(page_of):
         calls = page.guide.cluster.calls(action, page.guide.picks["resource"], onward=True)
         said = page.text("start").partition("Step 2")[0]
         assert set(re.findall(r"[\w-]+/[\w-]+", said)) == set(calls.query("verdict == 'allowed'").subject)
+
+
+def test_a_principal_may_be_typed_by_name_and_a_missing_namespace_is_named(page_of):
+    page = page_of("cluster-access", until="verdict")
+    deployer = page.guide.picks["who"]
+    page.pick("who", "deployer")
+    assert page.guide.picks["who"] == deployer and "no namespace" not in page.text()
+    page.pick("in_namespace", "paymnts")
+    assert "no namespace paymnts. Did you mean payments?" in page.text("start")
+
+
+def test_a_fields_error_has_one_banner(page_of):
+    page = page_of("irsa")
+    page.pick("action", "s3:GetObjekt")
+    assert page.field("action").error and "s3:GetObject?" in page.text("issuer")
+    assert page.html().count("font-size:16px;font-weight:600") == 1
+
+
+def test_a_change_that_is_kept_has_commands_for_its_fix(page_of):
+    assert "update-assume-role-policy" in page_of("review", until="verdict").text("start").partition("Or keep")[2]

@@ -55,7 +55,7 @@ buttons:
 export:
   Write: {"a notebook, which can be replayed": .ipynb, one HTML page: .html, a Markdown summary: .md}
   Evidence: {what these answers used: chain, the whole namespace: namespace, the whole cluster: cluster}
-  Mask: {nothing: "", "accounts, clusters and hosts": ids, "those, and all names and addresses": names}
+  Mask: {nothing: "", "accounts, clusters and hosts": ids, "those, plus names and IP addresses": names}
 
 without_field:
   --resource-policy: the argument `resource_policy` of `guide.cluster.can`, in a cell of your own

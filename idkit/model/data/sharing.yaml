@@ -56,6 +56,10 @@ in_text:
   NAME:
     - (?::(?:iam|sts)::\d+:(?:role|user|group|policy|instance-profile)/)(?:[\w+=,.@-]+/)*([\w+=,.@-]+)
     - ':(?:iam|sts)::\d+:(?:assumed-role|role|user)/([\w+=,.@-]+)/'
+    - (?:s3://|:s3:::)(?!BUCKET)([\w.*?-]+)
+    - (?:s3://|:s3:::)(?!BUCKET)[\w.*?-]+/([\w./=*?-]+)
+    - ':(?:sqs|sns):[\w*-]*:[\d*]*:([\w.*?-]+)'
+    - ':[\d*]+:(?:${named_types})[/:](?![A-Z_]+\b)([\w.*?-]+)'
     - system:serviceaccounts?:([a-z0-9-]+)
     - system:serviceaccount:[a-z0-9*?-]+:([a-z0-9.-]+)
   ADDRESS:
@@ -95,6 +99,7 @@ shapes:
     - arn:aws[\w-]*:(?:iam::aws:policy/[\w/-]+|[\w-]+:)
     - (?<![\w:/.-])[a-z0-9-]+:(?:[A-Z][\w*]+|\*)
     - \bAWS_[A-Z_]+
+    - '(?<=:::)[\w*-]+-starport-layer-bucket'  # ECR's, which an S3 endpoint's policy must allow
     - (?<![\w.-])[a-z0-9-]+\.amazonaws\.com
     - (?:k8s|kubernetes)\.io/(?!cluster/|cluster-autoscaler/)[\w.-]+
     - amazonaws\.com/(?!id/)[a-z-]+(?![\w:/-])

@@ -180,7 +180,7 @@ def _changed_since(seen: Observation, walk: CredentialPath) -> list[str]:
     times = {role.arn: role.changed for role in roles if role}
     attached = (arn for role in roles if role and seen.is_refusal for arn in role.attached or ())
     times |= {policy.arn: policy.updated for policy in filter(None, map(seen.evidence.snapshot.policies.get, attached))}
-    last = timestamp(seen.error.time)
+    last = timestamp(seen.error.time) or seen.error.details.get("pasted_at_read", "")
     return [name_of(arn) for arn, time in times.items() if "" < last < time and account_of(arn) != "aws"]
 
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from idkit.api.share.cleaner import Cleaner, mask_snapshot
 from idkit.api.share.narrow import tally
+from idkit.api.share.walk import rewrite
 from idkit.iam.arn import principal_key
 from idkit.iam.context import WITHHELD_TOKEN
 from idkit.iam.wildcards import matches
@@ -14,8 +15,12 @@ from idkit.model import aws, kube, store
 from idkit.model.snapshot import Origin
 from idkit.questions.answers.result import Result
 from idkit.questions.check import Check
+from idkit.questions.explain import Explain
 from idkit.sources import demo
 from tests.api.share.filled import ACCOUNT, CALLER, EXTERNAL_ID, ISSUER, ISSUER_ID, NODE, ROLE, evidence, policy
+from tests.failures import denial
+from tests.support.policies import allow
+from tests.worlds import irsa, snapshot_of, world_after
 
 
 @pytest.fixture(autouse=True)
@@ -269,3 +274,18 @@ def test_masking_keeps_a_demos_findings(name, names):
     text = store.dumps(masked).decode()
     assert snapshot.origin.account not in text
     assert not names or not re.findall(r"(?i)\bshop\b|orders|ledger|analytics|thumbnails", text)
+
+
+@pytest.mark.parametrize("allowed", ["acme-*/*", "acme-vault/globex/*", "acme-vault/glo*", "acme-vault/initrode/*"])
+def test_masked_names_hide_a_pasted_errors_bucket_and_key_and_keep_the_verdict(allowed):
+    snapshot = snapshot_of(world_after(irsa(allow("s3:PutObject", f"arn:aws:s3:::{allowed}"))))
+    question = Explain.of(denial(resource="arn:aws:s3:::acme-vault/globex/payroll.csv"))
+    cleaner = Cleaner(True, snapshot, [question], names=True)
+    masked = Result(cleaner.snapshot(snapshot), rewrite(question, cleaner.text))
+    assert tally(masked.answer) == tally(Result(snapshot, question).answer)
+    assert not re.search("acme|globex|payroll|initrode", f"{masked.question} {store.dumps(masked.snapshot)}")
+
+
+def test_ecrs_own_bucket_keeps_its_name():
+    layers = "arn:aws:s3:::prod-eu-west-1-starport-layer-bucket/*"
+    assert Cleaner(True, evidence(), shown=[layers], names=True).text(layers) == layers
