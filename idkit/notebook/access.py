@@ -10,7 +10,6 @@ from idkit.analysis.identity.who import role_named
 from idkit.api.arguments import pairs
 from idkit.api.cluster import names
 from idkit.exceptions import IdkitError
-from idkit.iam import catalog
 from idkit.iam.arn import name_of, parse_arn
 from idkit.model.record import grouped
 from idkit.notebook import choices
@@ -20,7 +19,7 @@ from idkit.notebook.moves import SetUpGuide
 from idkit.notebook.triage import ErrorGuide
 from idkit.questions.answers.model import Question
 from idkit.questions.answers.result import Result
-from idkit.questions.calls import Assume, Can, Reach
+from idkit.questions.calls import Assume, Can, Reach, fitting
 from idkit.questions.follow import Access
 from idkit.questions.set_up import Progress, SetUpChain
 from idkit.render.blocks import Block, Card, Code, Details, Facts, Text
@@ -71,10 +70,9 @@ class AccessDenied(ErrorGuide):
         return [(tuple(group), resource) for resource, group in groups.items()]
 
     def _resource_for(self, action: str) -> str:
-        """Return an error's resource if the action works on that kind, or else its bucket, or none."""
+        """Return an error's resource if the action works on that kind, or else its bucket or the bucket's objects."""
         named = [error.resource for error in self._own_errors() if error.resource and parse_arn(error.resource)]
-        buckets = [resource.partition("/")[0] for resource in named if resource.split(":")[2] == "s3"]
-        return next((resource for resource in (*named, *buckets) if catalog.fits(action, resource)), "")
+        return next(iter(fitting(action, named)), "")
 
     def context(self) -> dict[str, tuple[str, ...]]:
         return read_context(self.picks["context"])

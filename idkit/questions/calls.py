@@ -1,9 +1,9 @@
 """What a caller can do: assume roles, make calls, and reach further roles."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 from idkit.analysis.evidence import Evidence
@@ -32,7 +32,6 @@ from idkit.questions.survey import workloads_of_namespace
 
 _VERDICTS = {"error": "denied", "unknown": "unknown"}
 _SHORTEST_SESSION = 900
-_BEFORE_AN_ARN = re.compile(r'[\s,;](?="?arn:)')
 
 
 class Assume(Question[Answer], frozen=True):
@@ -98,37 +97,35 @@ class Can(Question[Answer], frozen=True):
                 raise IdkitError(f"{resource} is in account {account_of(resource)}, and not in {owner}.")
         if not self.actions:
             raise IdkitError("Name an action and a resource.")
-        own = resources_by_action(self.actions, resources) if self.actions[1:] else {self.actions[0]: resources}
+        asked = paired(self.actions, resources) if self.actions[1:] else product(self.actions, resources or ["*"])
         return [
             Action(name, resource, self.context, self.resource_policy, account=owner, typed=True, guessed=not resources)
-            for name in self.actions
-            for resource in own[name] or ("*",)
+            for name, resource in asked
         ]
 
 
 def arns_in(*texts: str) -> list[str]:
     """Return the resources that were typed. An S3 key may hold a comma or a space, so only `arn:` starts another."""
-    found = [part.strip(' \t\n,;"') for text in texts if text for part in _BEFORE_AN_ARN.split(text)]
+    found = [part.strip(' \t\n,;"') for text in texts if text for part in re.split(r'[\s,;](?="?arn:)', text)]
     for resource in found:
         if resource != "*" and resource.count(":") < 5:
             raise IdkitError(f"{resource!r} is neither an ARN nor *. An S3 object is arn:aws:s3:::BUCKET/KEY.")
     return found
 
 
-def resources_by_action(actions: Sequence[str], resources: list[str]) -> dict[str, list[str]]:
+def paired(actions: Sequence[str], resources: list[str]) -> Iterator[tuple[str, str]]:
     """Give each action the resources of its kinds. What goes with nothing stays, so that it is reported."""
     by_bucket = grouped((each.partition("/")[0] if ":s3:::" in each else each, each) for each in resources)
-    own: dict[str, list[str]] = {action: [] for action in actions}
-    for bucket, given in by_bucket.items():
-        fitting = {action: _fitting(action, bucket, given) for action in own}
-        for action, found in fitting.items():
-            own[action] += found if any(fitting.values()) else given
-    return {action: ["*"] if catalog.takes_resource(action) is False else own[action] or resources for action in own}
+    stray = [each for given in by_bucket.values() if not any(fitting(a, given) for a in actions) for each in given]
+    for action in actions:
+        own = [each for given in by_bucket.values() for each in fitting(action, given)] + stray or resources
+        yield from product([action], own if own and catalog.takes_resource(action) is not False else ["*"])
 
 
-def _fitting(action: str, bucket: str, given: list[str]) -> list[str]:
+def fitting(action: str, given: list[str]) -> list[str]:
     """Return those that the action works on. Where none fits, a bucket and its objects stand in for each other."""
-    derived = [each for each in (bucket, f"{bucket}/*") if ":s3:::" in bucket and catalog.fits(action, each)]
+    buckets = dict.fromkeys(each.partition("/")[0] for each in given if ":s3:::" in each)
+    derived = [each for bucket in buckets for each in (bucket, f"{bucket}/*") if catalog.fits(action, each)]
     return [each for each in given if catalog.fits(action, each) is not False] or derived
 
 

@@ -60,7 +60,7 @@ from idkit.model.finding import RULES, Finding, Snippet
 from idkit.model.snapshot import ReadKey
 from idkit.model.wording import Phrases
 from idkit.questions.answers.model import Answer, Question
-from idkit.questions.calls import Can, arns_in, calls_in_words, refuse_misspelt, resources_by_action
+from idkit.questions.calls import Can, arns_in, calls_in_words, paired, refuse_misspelt
 from idkit.questions.explain.recorded import recorded_against, want_records_of
 from idkit.questions.follow import about_principal, assumptions, follow
 
@@ -102,7 +102,6 @@ class SetUp(Question[Progress], frozen=True):
 
     def answer(self, evidence: Evidence) -> Progress:
         refuse_misspelt(self.actions)
-        resources = arns_in(self.resource)
         who = resolve(evidence, self.who)
         if not who.workloads:
             raise IdkitError("Name the workload as NAMESPACE/NAME.")
@@ -118,9 +117,8 @@ class SetUp(Question[Progress], frozen=True):
         annotation = _annotation(identity, hop, renaming)
         uses = [use for use in resources_of(evidence, workload, True) if not use.doubt]
         actions = [action for name in self.actions for action in _on_named(name, uses)]
-        if resources:
-            own_resources = resources_by_action(self.actions, resources)
-            actions = [Action(name, each, typed=True) for name, on in own_resources.items() for each in on]
+        if resources := arns_in(self.resource):
+            actions = [Action(name, resource, typed=True) for name, resource in paired(self.actions, resources)]
         needs = partial(_needs_as, identity, hop, annotation)
         tasks = [
             _issuer(identity),

@@ -199,5 +199,5 @@ lists:
     crossplane velero vault registry http https www localhost local internal svc com net org io ip
     idkit guide show share demo source workload error check assume can explain migrate migration triage findings via
     dump dumps evidence snapshot json yaml zip ipynb withheld masked coredns metrics lease
-    strict gateway terraform opentofu tofu argocd flux kustomize
+    alb nlb strict gateway terraform opentofu tofu argocd flux kustomize
     ok broken unknown warning info trust none null true false absent missing not sent value any all the and for with

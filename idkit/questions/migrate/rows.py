@@ -32,8 +32,7 @@ from idkit.model.snapshot import ReadKey
 from idkit.model.wording import Phrases, fill
 from idkit.questions.explain.failures import failures_near, of_workloads
 from idkit.questions.explain.recorded import recorded_against
-from idkit.sources.errors import kind_of
-from idkit.sources.errors.known import CallStage
+from idkit.sources.errors.known import CallStage, kind_of
 
 Status = Literal["ready", "blocked", "done"]
 
@@ -265,11 +264,10 @@ def _assess_moved(row: Candidate, for_clean_up: bool) -> None:
     recorded = recorded_against(row.evidence, ran, found) if ran else []  # a simulated pod has logged nothing
     faults = [finding for finding in (*found, *recorded) if finding.severity == "error"]
     if for_clean_up and recorded and not faults and _has_its_credentials(row):  # the user's word may outweigh it
-        row.denied = True
         row.findings += (replace(finding, severity="warning") for finding in recorded)
-    else:
-        for fault in faults or recorded:
-            row.block(fault)
+        row.denied, recorded = True, []
+    for fault in faults or recorded:
+        row.block(fault)
     if (made := row.association) and not row.evidence.snapshot.origin.simulated:
         events = _trail_events(row.evidence).get(row.name, ())
         calls = (seen for seen in events if seen.kind == "call" and seen.role in (row.role, made.role))

@@ -286,6 +286,6 @@ def test_masked_names_hide_a_pasted_errors_bucket_and_key_and_keep_the_verdict(a
     assert not re.search("acme|globex|payroll|initrode", f"{masked.question} {store.dumps(masked.snapshot)}")
 
 
-def test_ecrs_own_bucket_keeps_its_name():
-    layers = "arn:aws:s3:::prod-eu-west-1-starport-layer-bucket/*"
-    assert Cleaner(True, evidence(), shown=[layers], names=True).text(layers) == layers
+@pytest.mark.parametrize("text", ["arn:aws:s3:::prod-eu-west-1-starport-layer-bucket/*", "ingress.k8s.aws/alb"])
+def test_a_name_of_awss_that_a_verdict_rests_on_stays(text):
+    assert Cleaner(True, evidence(), shown=[text, {"namespace": "alb"}], names=True).text(text) == text
