@@ -38,8 +38,7 @@ class ErrorGuide(Guide):
         if not self.state.errors and self.pasted:
             errors = read_errors(self.picks["error"], of_a_caller=True)
             if self.latest and self.latest.origin.kind == "live":  # a change that a later read finds may be the cure
-                read = {"pasted_at_read": self.latest.origin.time}
-                errors = [error if error.time else error.replace(details=error.details | read) for error in errors]
+                errors = [e.replace(details=e.details | {"pasted_at_read": self.latest.origin.time}) for e in errors]
             self.state.errors = tuple(errors)
         return self.state.errors
 

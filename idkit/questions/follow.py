@@ -124,8 +124,7 @@ class Access(Question[Answer], frozen=True):
         if operations and authentication.gets_in and not refusals:
             answer.authorization = authorize_all(evidence, authentication, operations)
             denials = check_authorization(evidence, subject, authentication, answer.authorization, operations)
-            is_named = self.namespace and operations[0].namespace and not evidence.snapshot.origin.narrowed
-            absent = no_such_namespace(evidence, operations[0].namespace) if is_named else ""
+            absent = no_such_namespace(evidence, operations[0].namespace) if self.namespace else ""
             answer.findings += (replace(each, message=f"{each.message} {absent}".strip()) for each in denials)
             may = " and ".join(map(str, operations))
             answer.if_ok = f"`{name}` gets into the cluster, and may {may}. {absent}".strip()

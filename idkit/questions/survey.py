@@ -146,8 +146,8 @@ def workloads_of_namespace(evidence: Evidence, namespace: str) -> list[Workload]
 
 def no_such_namespace(evidence: Evidence, namespace: str) -> str:
     """Say that the cluster has no such namespace, with the nearest name. Nothing where it has, or may have."""
-    known = {*evidence.snapshot.namespaces, *evidence.namespaces}
-    if namespace in known or not evidence.snapshot.has_read(ReadKey("namespaces")):
+    known = {"", *evidence.snapshot.namespaces, *evidence.namespaces}
+    if namespace in known or evidence.snapshot.origin.narrowed or not evidence.snapshot.has_read(ReadKey("namespaces")):
         return ""
     close = difflib.get_close_matches(namespace, known, n=1)
     return f"The cluster has no namespace {namespace}." + (f" Did you mean {close[0]}?" if close else "")
