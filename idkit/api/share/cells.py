@@ -5,10 +5,11 @@ No list of patterns finds every secret, so what idkit didn't write or draw is le
 
 import ast
 import contextlib
+import html
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import Any, NamedTuple
 
 import msgspec
@@ -34,6 +35,8 @@ _HOW_TO_REPLAY = (
     "as the source of a fresh notebook."
 )
 _COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+_CELL = re.compile(r"<t[hd]\b[^<>]*>((?:(?!</?t[hd]\b).)*)", re.DOTALL)
+_WIDEST = 80  # to which a table's cells are padded
 _WORD = re.compile(r"(?<![\w:/.-])[\w.-]+")
 _STEP = re.compile(r'guide\.(show\("[\w -]+"\)|finish\(\))')
 
@@ -125,7 +128,16 @@ def _text_of(output: dict[str, Any], removed: Counter[str]) -> str:
         return ""
     # Nothing can tell what a picture shows or what a script does.
     removed["picture, script or HTML output"] += bool(data.keys() - {"text/plain", "text/markdown"})
-    return ipynb.joined(output.get("text") or data.get("text/markdown") or data.get("text/plain"))
+    table = _table_in(ipynb.joined(data.get("text/html")))
+    return table or ipynb.joined(output.get("text") or data.get("text/markdown") or data.get("text/plain"))
+
+
+def _table_in(markup: str) -> str:
+    """Return an HTML table as aligned text. A DataFrame's own text leaves out the columns that don't fit a terminal."""
+    rows = [_CELL.findall(row) for row in re.split(r"<tr\b", markup)]
+    cells = [[html.unescape(re.sub(r"<[^<>]*>", "", cell)).strip() for cell in row] for row in rows if row]
+    widths = [min(max(map(len, column)), _WIDEST) for column in zip_longest(*cells, fillvalue="")]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 class _Picked(msgspec.Struct):

@@ -7,6 +7,7 @@ import zipfile
 
 import msgspec
 import nbformat
+import pandas
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
@@ -283,6 +284,15 @@ def test_own_outputs_stay_out_unless_asked_for_and_the_footer_says_what_is_in(tm
     assert "It holds 1 cell of its author's own" in receipt.path.read_text()
     text = share(source, tmp_path / "b.html", own_outputs=True).path.read_text()
     assert "swordfish" in text and "1 cell and outputs of its author" in text
+
+
+def test_a_wide_table_of_ones_own_keeps_every_column(tmp_path):
+    frame = pandas.DataFrame([{f"column {n}": f"a value <{n}>" for n in range(15)}])
+    shown = new_output("display_data", {"text/plain": "column 0 ... column 14", "text/html": frame._repr_html_()})
+    source = write_filled(tmp_path / "in.ipynb", new_code_cell("frame", outputs=[shown]))
+    copy = json.loads(share(source, tmp_path / "out.ipynb", own_outputs=True).path.read_text())
+    head, row = copy["cells"][1]["outputs"][0]["data"]["text/plain"].splitlines()
+    assert [head.index(name) for name in frame] == [row.index(value) for value in frame.iloc[0]]
 
 
 def test_rows_of_other_workloads_go_and_the_table_says_so(tmp_path):
