@@ -60,7 +60,8 @@ def read_entry(entry: str, of_a_caller: bool = False) -> list[LoggedError]:
 
 def _of_calls(entry: str) -> str:
     """Return the entry without what names AWS and is no sign of a call to it, such as a load balancer's header."""
-    return named("no_call").sub("", entry)
+    lower = entry.lower()
+    return named("no_call").sub("", entry) if "amz" in lower or "amazon" in lower else entry  # the search is slow
 
 
 def _shared_facts(line: str, squeezed: str) -> LoggedError:

@@ -29,7 +29,7 @@ region: (?:us-(?:east|west)-[12]|us-gov-(?:east|west)-1|ca-(?:central|west)-1|(?
 of_aws: amazonaws\.com|x-amz-|\bs3a?://|AmazonS3|\barn:aws
 
 # No sign of a call to AWS: what its front doors add to an application's incoming requests, and the customer's own hosts.
-incoming: (?:http_)?x[-_]amzn?[-_](?:trace|oidc|cf|m?tls|waf|vpce|apigateway|sns)[\w-]*|elb-healthchecker|amazon[ -](?:cloudfront|route53-health-check)
+incoming: (?:http_)?x[-_]amzn?[-_](?:trace|oidc|cf|m?tls|waf|vpce|apigateway|sns)[\w-]*|amazon[ -](?:cloudfront|route53-health-check)
 own_host: (?<![\w.-])[\w.-]{1,200}\.(?:elb|rds|cache|compute(?:-1)?)\.(?:[a-z0-9-]{1,30}\.)?amazonaws\.com
 no_call: (?i){{incoming}}|{{own_host}}
 
