@@ -84,8 +84,8 @@ class Can(Question[Answer], frozen=True):
         asked = f"`{name_of(who.name)}` may call {calls_in_words(actions)}"
         return Answer(findings, phrase("call-allowed", asked=asked, assumed=assumed, is_unread=is_unread), walks=walks)
 
-    def calls(self, evidence: Evidence) -> list[Action]:
-        """Return each action on its resources. One action alone is asked on all, whether or not they fit."""
+    def calls(self, evidence: Evidence, only_fitting: bool = False) -> list[Action]:
+        """Return each action on each resource, or only on those of its kinds."""
         owner, resources = self.resource_account.strip(), arns_in(*self.resources)
         if owner and not re.fullmatch(r"[0-9]{12}", owner):
             raise IdkitError(f"{owner!r} is not an account's id, which has twelve digits.")
@@ -97,7 +97,7 @@ class Can(Question[Answer], frozen=True):
                 raise IdkitError(f"{resource} is in account {account_of(resource)}, and not in {owner}.")
         if not self.actions:
             raise IdkitError("Name an action and a resource.")
-        asked = paired(self.actions, resources) if self.actions[1:] else product(self.actions, resources or ["*"])
+        asked = paired(self.actions, resources) if only_fitting else product(self.actions, resources or ["*"])
         return [
             Action(name, resource, self.context, self.resource_policy, account=owner, typed=True, guessed=not resources)
             for name, resource in asked

@@ -376,7 +376,7 @@ class SetUpChain(Question[Progress], frozen=True):
         found, _ = follow(evidence, who, lambda start: start.then(steps))
         if not (hops := walk.hops[first:]):  # the caller's own identity fails, or isn't known
             return Progress(found, "", walks=[walk])
-        actions = Can("", self.actions, self.resources).calls(evidence) if self.actions else []
+        actions = Can("", self.actions, self.resources).calls(evidence, only_fitting=True) if self.actions else []
         tasks = [_side(about, hops, True), _side(about, hops, False)]
         waiting = _task("permissions wait for hops", False)
         tasks.append(waiting if walk.unreached else _permissions(about, hops[-1], self.policy, actions))

@@ -89,6 +89,9 @@ _GROUPS = {listing.kind: listing.group for listing in LISTINGS.values()}
 _SERVED = ("Ingress", "Service", "PersistentVolumeClaim", "Gateway", "VolumeSnapshot", "VolumeSnapshotContent")
 _STATUS_TEXTS = ("message", "reason", "status", "failureReason", "error.message", "operationState.message")
 _ROLE = re.compile(r"arn:aws[a-z-]*:iam::\d{12}:role/[\w+=,.@/-]{1,512}")
+_OF_A_START = re.compile(  # an Event's reason and reporter
+    r"^(Failed(Mount|AttachVolume|CreatePodSandBox)?|BackOff)? |kubelet|scheduler|attachdetach|vpc-resource"
+)
 _HEALTH = {"cluster": ("Cluster", "name"), "addon": ("Addon", "addonName"), "nodegroup": ("Nodegroup", "nodegroupName")}
 
 
@@ -185,8 +188,10 @@ class FailureIntake(Parser):
         if text(event, "type") != "Normal":
             container = text(about, "fieldPath").partition("{")[2].rstrip("}")
             kind, namespace, name, version = (text(about, key) for key in ("kind", "namespace", "name", "apiVersion"))
-            place = Failure("event", NO_ERROR, kind, namespace, name, container, version.rpartition("/")[0])
             reporter = text(event, "reportingController") or text(part(event, "source"), "component")
+            is_running = kind == "Pod" and not _OF_A_START.search(f"{text(event, 'reason')} {reporter}")
+            error = NO_ERROR.replace(details={"while_running": "yes"}) if is_running else NO_ERROR
+            place = Failure("event", error, kind, namespace, name, container, version.rpartition("/")[0])
             said = f"{text(event, 'reason')} {reporter}: {text(event, 'message') or text(event, 'note')}"
             times = (event.get(field) for field in ("lastTimestamp", "deprecatedLastTimestamp", "eventTime"))
             time = series.get("lastObservedTime") or next(filter(None, times), meta.get("creationTimestamp"))

@@ -87,8 +87,9 @@ def _is_over(evidence: Evidence, failure: Failure) -> bool:
     pod = pod_of(evidence, failure)
     if pod is None or pod.terminating or pod.phase == "Succeeded":
         return True
-    if failure.origin == "event":  # a pod's Events are about its start, and outlive it where its name recurs
-        return pod.ready or "" < failure.error.time < pod.created
+    if failure.origin == "event":  # most of a pod's Events are about its start, and outlive it where its name recurs
+        has_started = pod.ready and "while_running" not in failure.error.details
+        return has_started or "" < failure.error.time < pod.created
     return pod.phase == "Failed" and not is_down(evidence, pod)
 
 

@@ -187,7 +187,8 @@ def _on_the_wrong_form(start: CredentialPath, walk: CredentialPath) -> Credentia
 def _words_stand(error: LoggedError, walk: CredentialPath, findings: list[Finding]) -> bool:
     """Tell whether the cause that the words name stands, although no finding bears it out."""
     if not error.layer and not error.explicit:  # the rule follows from the request alone, as for sts:TagSession
-        return not only(findings, "error") and not walk.works
+        on_a_condition = any(finding.rule is not EVIDENCE_MISSING for finding in only(findings, "unknown"))
+        return not only(findings, "error") and not on_a_condition and not walk.works
     layer = "resource" if error.layer == "trust" else error.layer
     decisions = _decisions(error, walk)
     obstacles = [obstacle for decision in decisions for obstacle in decision.obstacles]

@@ -10,9 +10,9 @@ from tests.analysis.rules.test_incidents import INCIDENTS
 from tests.failures import SESSION, crashed, denial, dumped, event, pods, unready
 from tests.support.inside import snapshot_in
 from tests.support.manifests import owned_by
-from tests.support.policies import allow
+from tests.support.policies import allow, trusts
 from tests.support.scenarios import SCENARIOS
-from tests.worlds import OBJECT, READ, irsa, opened, plain, pod_identity, raised, world_after
+from tests.worlds import OBJECT, READ, arn, irsa, opened, plain, pod_identity, raised, world_after
 
 WRITE = allow("s3:PutObject", "arn:aws:s3:::granted/*")
 BARE = "AccessDenied: Access Denied\n\tstatus code: 403, request id: 8QW3, host id: c2FtcGxl"
@@ -167,6 +167,23 @@ def test_a_failed_job_without_a_pod_counts_only_if_it_wants_aws():
     own = opened(world_after(irsa(READ, kind="CronJob"), ended("Failed", owned=False)))
     assert raised(own.check(), "warning") == ["workload-failing"]
     assert raised(opened(world_after(plain(kind="CronJob"), ended("Failed"))).check()) == []
+
+
+@pytest.mark.parametrize(("reason", "found"), [("MissingIAMPermissions", ["permission-missing"]), ("FailedMount", [])])
+def test_a_ready_pods_event_counts_unless_it_is_about_its_start(reason, found):
+    world = world_after(irsa(READ, WRITE))
+    for message in (ERRORS[2], *cured(1)):
+        world.warn(pods(world)[0], reason, message)
+        assert raised(opened(world).check()) == (found if message == ERRORS[2] else [])
+
+
+def test_a_denied_tag_session_that_both_sides_allow_points_to_the_open_condition():
+    actions, target = ["sts:AssumeRole", "sts:TagSession"], arn("reader")
+    world = world_after(pod_identity(allow(actions, target)))
+    wanted = {"Action": actions, "Condition": {"StringEquals": {"sts:ExternalId": "wanted"}}}
+    world.aws.role("reader", trusts(arn("orders")) | wanted)
+    report = opened(world).explain(denial("sts:TagSession", target).partition(" because")[0], "shop/orders")
+    assert raised(report)[0] == "trust-condition-mismatch" and "tag-session-missing" not in raised(report)
 
 
 def test_a_pod_that_wants_no_aws_may_crash():
