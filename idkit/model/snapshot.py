@@ -103,6 +103,7 @@ class ChangedRecord(Record, frozen=True):
     takes_effect: Timing = msgspec.field(default="pod", name="bites")
     unknown: str = msgspec.field(default="", name="doubt")  # why it isn't known how the record changes
     role: str = ""  # one that an object which isn't judged gives to a service account
+    pruned: bool = False  # it is taken to be deleted only because a render lacks it
 
 
 class Item(Record, frozen=True):

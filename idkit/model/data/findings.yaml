@@ -1209,6 +1209,11 @@ service-account-in-doubt:
   rule: evidence-missing
   message: Can't tell what would create service account `{about.service_account}` for `{subject}`.
 
+pruning-in-doubt:
+  rule: evidence-missing
+  message: "Can't tell whether what the render lacks is deleted. If it stays: {fault}"
+  advice: Give the whole render. If it is whole, delete those objects in a change of their own first.
+
 successor-in-doubt:
   rule: evidence-missing
   message: Can't tell whether {bare:listed}, with no role, would take the place of `{subject}`, which has `{role:name}`.

@@ -13,6 +13,7 @@ timings:
   bindings: at-once
   rbac_roles: at-once
   network_policies: refresh
+  group_policies: pod
   principals: call
   policies: call
   resources: call

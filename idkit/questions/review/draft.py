@@ -65,7 +65,7 @@ class Draft(Records):
         self.remove(collection, key)
         self.note(collection, key, takes_effect)
 
-    def note(self, collection: str, key: str, takes_effect: Timing | None = None, **doubt: str) -> None:
+    def note(self, collection: str, key: str, takes_effect: Timing | None = None, **doubt: Any) -> None:
         """Note that the object changes this record, by default as soon as is usual for its collection."""
         takes_effect = takes_effect or facts().timings.get(collection, "pod")
         self._noted[ChangedRecord(self.address, collection, key, takes_effect, **doubt)] = None
@@ -152,5 +152,5 @@ def _readmitted(evidence: Evidence, edits: Sequence[ChangedRecord]) -> Iterator[
             yield from users_of(evidence, namespace, name)
         elif edit.collection == "workloads":
             yield from filter(None, [find_workload(evidence, namespace, *name.split("/", 1))])
-        elif edit.collection in ("webhooks", "namespaces"):
-            yield from all_workloads(evidence) if edit.collection == "webhooks" else workloads_in(evidence, edit.key)
+        elif edit.collection in ("webhooks", "namespaces", "group_policies"):
+            yield from all_workloads(evidence) if edit.collection == "webhooks" else workloads_in(evidence, namespace)

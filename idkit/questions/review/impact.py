@@ -9,7 +9,7 @@ from idkit.analysis.identity.environment import identity_webhook
 from idkit.analysis.identity.identities import ContainerContext, next_identities
 from idkit.analysis.identity.walk import POD_SERVICE, CredentialPath, from_identity
 from idkit.analysis.identity.who import wants_aws
-from idkit.analysis.identity.workloads import Workload, all_workloads, workloads_named
+from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload, workloads_named
 from idkit.analysis.rules import phrase, report, unread
 from idkit.iam.arn import account_of, principal_key
 from idkit.iam.document import named_in
@@ -24,6 +24,7 @@ from idkit.questions.review.signs import facts, service_roles
 
 OF_ACCESS = ("aws_auth", "bindings", "rbac_roles")
 _OF_IAM = {"principals", "policies", "providers", "resources"}
+_UNNAMED = ("custom", "webhooks", "network_policies", "group_policies", "resources")
 
 
 class Impact:
@@ -67,7 +68,7 @@ class Impact:
         else:
             likely = [t for t in found if t.takes_effect != "call"]
         # Some objects, such as an Ingress, turn on the need of a controller that they don't name.
-        others = (t for t in self.edits if t.collection in ("custom", "webhooks", "network_policies", "resources"))
+        others = (t for t in self.edits if t.collection in _UNNAMED)
         soonest = list(facts().when).index
         return sorted(dict.fromkeys(likely or found or others), key=lambda edit: soonest(edit.takes_effect))
 
@@ -158,7 +159,7 @@ def unknown_changes(
         return
     for workload in (each for each in all_workloads(after) if in_scope(each.subject)):
         for edit in (edit for edit in impact.of(workload.subject) if edit.unknown):
-            if edit.collection in _OF_A_NAMESPACE or any(map(wants_aws, next_identities(after, workload))):
+            if edit.collection in _OF_A_NAMESPACE or any(_uses_aws(side, workload) for side in (after, impact.before)):
                 unknowns[edit].append(workload.subject)
     for role in (*service_roles(after), *after.snapshot.access_entries):
         for edit in impact.of(role):
@@ -175,6 +176,11 @@ def unknown_changes(
     if idle := list(dict.fromkeys(edit.address for edit in unknowns if edit.address not in raised)):
         why = "They are unknown, and no workload or node that was read uses them for AWS."
         after.caveats[f"values of {listed(idle)}"] = why
+
+
+def _uses_aws(evidence: Evidence, workload: Workload) -> bool:
+    own = find_workload(evidence, *workload.key)
+    return own is not None and any(map(wants_aws, next_identities(evidence, own)))
 
 
 def _names_missing_role(impact: Impact, edit: ChangedRecord) -> bool:

@@ -9,7 +9,6 @@ from idkit.analysis.access import Operation, authentication_of, authorize
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.identity.egress import blockage
 from idkit.analysis.identity.identities import ContainerContext, main_identity, next_identities
-from idkit.analysis.identity.nodes import image_name
 from idkit.analysis.identity.reach import best_hop
 from idkit.analysis.identity.requests import named_caller
 from idkit.analysis.identity.walk import ASSUME, CredentialPath, from_identity, from_principal
@@ -30,8 +29,10 @@ from idkit.model.kube import rows_of
 from idkit.model.reads import LISTINGS
 from idkit.model.snapshot import Read, ReadKey
 from idkit.questions.follow import Access
+from idkit.questions.review.draft import Place
 from idkit.questions.review.iam import records_naming
 from idkit.questions.review.impact import OF_ACCESS, Impact
+from idkit.questions.review.manifests import marks_of
 from idkit.questions.review.permissions import lost_permissions, paired_paths
 from idkit.questions.review.signs import access_reads, facts, mapped_principals, service_roles
 
@@ -84,7 +85,7 @@ def _renames(before: Evidence, after: Evidence, namespace: str) -> tuple[dict[Wo
     new = [each for each in new if each.kind not in {"Job", "Pod"} - {other.kind for other in gone}]
     if len(gone) == len(new) == 1:
         return {gone[0]: new[0]}, []
-    marks = {each: _marks(each) for each in (*gone, *new)}
+    marks = {each: marks_of(each.spec) for each in (*gone, *new)}
 
     def likeness(pair: tuple[Workload, Workload]) -> tuple[bool, int, int]:
         """A chart's names are the release's and then the component's, so their ends tell twins apart."""
@@ -101,11 +102,24 @@ def _renames(before: Evidence, after: Evidence, namespace: str) -> tuple[dict[Wo
     return successors, list(free)
 
 
-def _marks(workload: Workload) -> set[tuple[str, str]]:
-    """Return its containers' names, and their images without a version."""
-    containers = workload.spec.containers
-    images = map(image_name, containers)
-    return {*(("name", each.name) for each in containers), *(("image", image) for image in images if image)}
+def left_out(impact: Impact) -> list[Place]:
+    """Return the records that only pruning removes, with their pods. A rename or a deleted role confirms it."""
+    before, after = impact.before, impact.after
+    places = [(edit.collection, edit.key) for edit in impact.edits if edit.pruned]
+    places = [(collection, key) for collection, key in places if key not in getattr(after.snapshot, collection)]
+    left = [place for place in places if place[0] != "workloads"]
+    for place in (each for each in places if each[0] == "workloads"):
+        old = find_workload(before, *place[1].split("/", 2))
+        if old and old not in _renames(before, after, old.namespace)[0] and not _is_retired(impact, old):
+            left += (place, *(("pods", f"{pod.namespace}/{pod.name}") for pod in old.pods))
+    return left
+
+
+def _is_retired(impact: Impact, old: Workload) -> bool:
+    """Return whether both its service account and its role are deleted."""
+    roles = (identity.credentials.role for identity in _working(impact.before, old))
+    has_account = impact.after.service_account(old.namespace, old.service_account)
+    return not has_account and any(role and impact.after.exists(role) is False for role in roles)
 
 
 def _working(evidence: Evidence, workload: Workload) -> list[ContainerContext]:

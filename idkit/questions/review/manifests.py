@@ -1,14 +1,16 @@
 """Kubernetes objects that a change applies or deletes, and a whole render with its hooks and what it prunes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from idkit.analysis.evidence import Evidence, cached
 from idkit.analysis.identity.environment import ROLE_ANNOTATION, identity_webhook
+from idkit.analysis.identity.identities import next_template
+from idkit.analysis.identity.network import cni_is
 from idkit.analysis.identity.nodes import daemons, image_name
-from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload, users_of, workloads_in
+from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload, selects, users_of, workloads_in
 from idkit.model import kube
 from idkit.model.addons import is_add_on
 from idkit.model.record import Manager, grouped
@@ -64,6 +66,8 @@ def apply_object(draft: Draft, obj: Fields, namespace: str = "", delete: bool = 
             draft.change(collection, key, _merged(draft.get(collection, key), record))
         if collection == "workloads" and not delete:
             _doubt_placement(draft, key, record)
+        if collection == "group_policies" and not delete and record != draft.before.snapshot.group_policies.get(key):
+            _doubt_own_groups(draft, record)
         if collection == "settings" and _hides_role(obj, record):
             draft.mark_unknown("it names an IAM role in a text that idkit doesn't interpret")
     return [(collection, key) for collection, key, _ in records if collection != "reads"]
@@ -75,6 +79,17 @@ def _doubt_placement(draft: Draft, key: str, new: kube.WorkloadObject) -> None:
         old = next((each.resource for each in daemons(draft.before, product) if "/".join(each.key) == key), new)
         if old is None or old.placement != new.placement:
             draft.mark_unknown("it serves credentials, and may come to run on other nodes", "addons", product)
+
+
+def _doubt_own_groups(draft: Draft, policy: kube.SecurityGroupPolicy) -> None:
+    """Mark the associations of the pods that it may select, where `check` can't tell that it takes effect."""
+    is_on = cni_is(draft.before, "ENABLE_POD_ENI", "true")
+    is_strict = not cni_is(draft.before, "POD_SECURITY_GROUP_ENFORCING_MODE", "standard")
+    if is_strict and (is_on is None or (is_on and policy.account_selector)):
+        for workload in workloads_in(draft.before, policy.namespace):
+            place = "associations", f"{workload.namespace}/{workload.service_account}"
+            if draft.get(*place) and selects(policy.selector, next_template(workload).labels):
+                draft.mark_unknown("a security group of their own may keep pods from the Pod Identity agent", *place)
 
 
 def _replace_webhooks(draft: Draft, configuration: str, new: dict[str, kube.Webhook]) -> None:
@@ -129,7 +144,12 @@ def _other_kind(draft: Draft, obj: Fields, namespace: str, delete: bool) -> list
     if why := signs.HOLDS_CHART if is_chart else signs.sign_in(fields):
         for role in roles or [""]:
             draft.note(RELEASES if is_chart and not delete else "", name, unknown=why, role=role)
-    draft.search(api, fields, is_judged=bool(records or made or why))
+    held = [found for _, found in signs.mappings_in(obj) if found.get("kind") == "ServiceAccount" and name_in(found)]
+    for found in held:
+        place = "service_accounts", f"{text(part(found, 'metadata'), 'namespace') or namespace}/{name_in(found)}"
+        if (account := draft.get(*place)) and not why and (delete or ROLE_ANNOTATION in account.annotations):
+            draft.mark_unknown("it holds their service account, without a role", *place)
+    draft.search(api, fields, is_judged=bool(records or made or why or held))
     return records
 
 
@@ -190,7 +210,7 @@ def _merged(old: Any, new: Any) -> Any:
 
 
 _HOOKS = ("helm.sh/hook", "argocd.argoproj.io/hook")
-_RELEASE_LABELS = ("app.kubernetes.io/instance", "release")
+_INSTANCE = "app.kubernetes.io/instance"
 _PRUNED = ("service_accounts", "workloads", "custom")
 
 
@@ -259,7 +279,7 @@ def _release_names(draft: Draft, rendered: dict[Place, Fields]) -> Iterator[str]
         if place[0] == "workloads":
             record = draft.get(*place)
             yield from (record.name, *(release_of(record) or ())[1:])
-            yield from (text(part(obj, "metadata", "labels"), label) for label in _RELEASE_LABELS)
+            yield from (text(part(obj, "metadata", "labels"), label) for label in (_INSTANCE, "release"))
 
 
 def release_of(record: kube.ServiceAccount | kube.WorkloadObject | kube.Custom) -> tuple[str, str] | None:
@@ -293,27 +313,52 @@ def _synced_by(record: Any) -> tuple[str, str] | None:
 def _prune(draft: Draft, rendered: dict[Place, Fields], file: str) -> None:
     """Remove what a Helm release no longer renders. Argo CD and Flux do so under a setting that isn't read."""
     known = [draft.get(*place) for place in rendered if place[0] in ("service_accounts", "workloads")]
-    releases, syncs = set(map(release_of, known)) - {None}, set(map(_synced_by, known)) - {None}
-    for place, record in list(_unowned(draft)):
-        if place in draft.rendered or getattr(record, "pinned", False):
-            continue
+    releases, syncs = set(map(release_of, known)) - {None}, set(map(_synced_by, known))
+    lasting = (place for place, obj in rendered.items() if place[0] == "workloads" and not _is_hook(obj))
+    new = {place: draft.get(*place) for place in lasting if place[1] not in draft.before.snapshot.workloads}
+    marks = {mark for each in new.values() if each.template for mark in marks_of(each.template.spec)}
+    # A render has no tracking id, so with every object renamed only its labels tell the application.
+    labelled = {(new[place].namespace, text(part(rendered[place], "metadata", "labels"), _INSTANCE)) for place in new}
+    syncs |= {_synced_by(record) for _, record in _unowned(draft) if labelled & _instances(record)}
+    lacking = {
+        place: record
+        for place, record in _unowned(draft)
+        if place not in draft.rendered and not getattr(record, "pinned", False)
+        if release_of(record) in releases or (_synced_by(record) and _synced_by(record) in syncs)
+    }
+    for place, record in lacking.items():
         title = f"{getattr(record, 'kind', 'ServiceAccount')} {record.namespace}/{record.name}"
         address = f"{title}, which {file} no longer has"
-        if release_of(record) in releases:
+        template = getattr(record, "template", None)
+        if release_of(record) or (template and marks & marks_of(template.spec)):  # a new workload is like it
             draft.begin(address)
             remove(draft, *place)
-        elif _synced_by(record) in syncs and _is_needed(draft, record):
+            draft.note(*place, pruned=True)
+        elif _is_needed(draft, record, lacking):
             why = f"{record.manager} deletes it if pruning is on. Give all that it applies in this namespace"
             draft.begin(address)
             draft.mark_unknown(why, *place)
 
 
-def _is_needed(draft: Draft, record: Any) -> bool:
-    """Return whether it is a workload, or a service account that some workload would still use."""
+def _instances(record: Any) -> set[tuple[str, str]]:
+    """Return a synced workload's namespace, with its application's name and with its pods' instance label."""
+    if not (_synced_by(record) and getattr(record, "template", None)):
+        return set()
+    return {(record.namespace, name) for name in (record.manager.name, record.template.labels.get(_INSTANCE)) if name}
+
+
+def marks_of(spec: kube.PodSpec) -> set[tuple[str, str]]:
+    """Return its containers' names, and their images without a version."""
+    images = map(image_name, spec.containers)
+    return {*(("name", each.name) for each in spec.containers), *(("image", image) for image in images if image)}
+
+
+def _is_needed(draft: Draft, record: Any, lacking: Container[Place]) -> bool:
+    """Return whether it is a workload, or a service account that a workload which stays would still use."""
     if not isinstance(record, kube.ServiceAccount):
         return isinstance(record, kube.WorkloadObject) and not record.finished
     for workload in users_of(draft.before, record.namespace, record.name):
-        now = draft.get("workloads", "/".join(workload.key))
-        if not (now and now.template) or now.template.spec.service_account == record.name:
+        now = draft.get(*(place := ("workloads", "/".join(workload.key))))
+        if place not in lacking and (not (now and now.template) or now.template.spec.service_account == record.name):
             return True
     return False

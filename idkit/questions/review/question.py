@@ -5,27 +5,31 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
+from msgspec import structs
+
 from idkit.analysis.evidence import Evidence
+from idkit.analysis.fixes.apply import apply
 from idkit.analysis.identity.identities import next_identities
 from idkit.analysis.identity.index import trusted_accounts
 from idkit.analysis.identity.who import wants_aws
 from idkit.analysis.identity.workloads import Workload, all_workloads, find_workload, workloads_named
 from idkit.analysis.needs import installed_in
-from idkit.analysis.rules import EVIDENCE_MISSING, phrase
+from idkit.analysis.rules import EVIDENCE_MISSING, phrase, report
 from idkit.analysis.rules.add_ons import NOT_ALLOWED
 from idkit.analysis.rules.escalation import check_gain, check_power
 from idkit.analysis.rules.injection import FALLBACK, NO_CREDENTIALS, STALE
 from idkit.exceptions import IdkitError
+from idkit.model.changes import Restart, Target
 from idkit.model.finding import RULES, Finding, Link, distinct
 from idkit.model.record import grouped
-from idkit.model.snapshot import ChangedRecord, ReadKey
+from idkit.model.snapshot import ChangedRecord, ReadKey, Records
 from idkit.model.text import counted, listed
 from idkit.questions.answers.model import Answer, SurveyQuestion
 from idkit.questions.audit import causes_first, check_excess
 from idkit.questions.check import Check
 from idkit.questions.explain.recorded import reported
 from idkit.questions.review.impact import Impact, checked, places_of, unknown_changes, unread_namespaces
-from idkit.questions.review.losses import find_losses
+from idkit.questions.review.losses import find_losses, left_out
 from idkit.questions.review.permissions import granted
 from idkit.questions.review.signs import facts
 from idkit.questions.review.take_back import find_take_back
@@ -61,7 +65,9 @@ class Review(SurveyQuestion[Reviewed], frozen=True):
         if (proposal := snapshot.proposal) is None:
             raise IdkitError("There is no change to review. Give a plan or rendered manifests.")
         before = Evidence(proposal.before.replace(origin=snapshot.origin, applications=snapshot.applications))
-        answer = _compared(Check(self.who, self.namespace), Impact(proposal, before, evidence))
+        check, impact = Check(self.who, self.namespace), Impact(proposal, before, evidence)
+        answer = _compared(check, impact)
+        answer.findings += _hidden_by_pruning(check, impact, answer)
         for need in before.needs:
             evidence.request(need)
         evidence.caveats |= proposal.remarks
@@ -118,6 +124,25 @@ def _compared(check: Check, impact: Impact) -> Reviewed:
     only_excess = broken and {*broken} <= {finding.subject for finding in excess if finding.severity == "error"}
     answer.if_not = phrase("review-fails", broken=broken, only_excess=only_excess)
     return answer
+
+
+def _hidden_by_pruning(check: Check, impact: Impact, answer: Reviewed) -> list[Finding]:
+    """Review again with what a render lacks left in place, since the file may be only a part of its release."""
+    if not (places := left_out(impact)):
+        return []
+    old, records = Records(impact.before.snapshot), Records(impact.after.snapshot)
+    for place in places:
+        records.put(*place, old.get(*place))
+    keys = (key.split("/", 2) for collection, key in places if collection == "workloads")
+    kept = Evidence(apply(records.snapshot(), [Restart(Target(kind, ns, name)) for ns, kind, name in keys]))
+    restored = set(impact.at(places))
+    proposal = structs.replace(impact.proposal, touches=tuple(edit for edit in impact.edits if edit not in restored))
+    found = _compared(check, Impact(proposal, impact.before, kept)).findings
+    for need in kept.needs:
+        impact.after.request(need)
+    said = {each.subject for each in answer.findings if each.severity in ("error", "unknown")}
+    hidden = (each for each in found if each.severity in ("error", "unknown") and each.subject not in said)
+    return distinct(report("pruning-in-doubt", each.subject, fault=each.message) for each in hidden)
 
 
 def _may_have_differed(impact: Impact, later: list[Finding]) -> Callable[[Workload], bool]:

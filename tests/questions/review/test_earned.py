@@ -18,7 +18,7 @@ from tests.questions.review.test_renders import ANNOTATION, account, deployment,
 from tests.support.inside import snapshot_in
 from tests.support.manifests import container
 from tests.support.policies import POD_IDENTITY, allow, deny, trusts
-from tests.worlds import HOME, READ, arn, irsa, opened, raised, said, world_after
+from tests.worlds import HOME, READ, arn, irsa, opened, plain, pod_identity, raised, said, world_after
 
 SHOP = opened(shop())
 
@@ -342,3 +342,94 @@ def test_a_shared_review_still_lacks_its_administrator(tmp_path):
 def test_a_changed_record_keeps_its_saved_field_names():
     saved = {"address": "aws_iam_role.a", "bites": "call", "doubt": "it is known only at apply"}
     assert msgspec.to_builtins(msgspec.convert(saved, ChangedRecord)) == saved
+
+
+INSTANCE = {"app.kubernetes.io/instance": "shop"}
+MANAGERS = {
+    "Helm": lambda name: {"annotations": {"meta.helm.sh/release-name": "shop"}},
+    "Argo CD's id": lambda name: {"annotations": {"argocd.argoproj.io/tracking-id": f"shop:apps/Kind:shop/{name}"}},
+    "Argo CD's label": lambda name: {"labels": INSTANCE, "managedFields": [{"manager": "argocd-controller"}]},
+    "Flux": lambda name: {"labels": {"kustomize.toolkit.fluxcd.io/name": "shop"}},
+}
+
+
+def managed(manager):
+    """`orders` has a role and `web` has none."""
+    world = world_after(irsa(READ), plain("web"), hop_limit=1)
+    for obj in world.objects()[""][0]["items"]:
+        if (meta := obj["metadata"])["name"] in ("orders", "web"):
+            marks = MANAGERS[manager](meta["name"])
+            meta |= marks | {"annotations": meta.get("annotations", {}) | marks.get("annotations", {})}
+    return opened(world)
+
+
+@pytest.mark.parametrize("manager", MANAGERS)
+@pytest.mark.parametrize("others", [[], [account("web", role=""), deployment("web", "web")]])
+def test_pruning_hides_no_fault(rendered, manager, others):
+    cluster = managed(manager)
+    for name in ("", "gone"):
+        assert rendered(account(role=name), *others, cluster=cluster).verdict != "ok"
+    assert rendered(*WHOLE, *others, cluster=cluster).verdict == "ok"
+    assert manager != "Helm" or rendered(account(), *others, cluster=cluster).verdict == "ok"
+
+
+def test_a_doubt_about_pruning_is_shared(tmp_path):
+    (tmp_path / "one.yaml").write_text(yaml.safe_dump(account(role="")))
+    changed = managed("Helm").with_changes(tmp_path / "one.yaml", namespace="shop")
+    filled = write_filled(
+        tmp_path / "in.ipynb", snapshot=snapshot_in(changed), questions=[{"type": "Review"}], blocks=[]
+    )
+    assert raised(idkit.open(share(filled, tmp_path / "copy.ipynb").path).check()) == raised(changed.check()) == UNKNOWN
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict"),
+    [
+        (deleted("aws_iam_role.orders", ORDERS), "ok"),
+        (updated("aws_iam_role.orders", ORDERS, assume_role_policy=document(POD_IDENTITY)), "unknown"),
+    ],
+)
+def test_only_a_deleted_role_confirms_that_a_workload_goes(tmp_path, change, verdict):
+    (tmp_path / "web.yaml").write_text(yaml.safe_dump_all([account("web", role=""), deployment("web", "web")]))
+    files = tmp_path / "web.yaml", write_plan(tmp_path / "plan.json", change)
+    assert managed("Helm").with_changes(*files, namespace="shop").check().verdict == verdict
+
+
+@pytest.mark.parametrize("manager", ["Argo CD's id", "Argo CD's label"])
+def test_an_application_is_told_by_its_label_when_all_is_renamed(rendered, manager):
+    def renamed(account_name, labels):
+        obj = deployment("shop-orders", account_name)
+        obj["metadata"]["labels"] = labels
+        return raised(rendered(account("shop-orders", role=""), obj, cluster=managed(manager)), "error", "unknown")
+
+    assert renamed("shop-orders", INSTANCE) == ["identity-lost"]
+    assert renamed("shop-orders", {"app.kubernetes.io/instance": "other"}) == []
+    assert rendered(account(), deployment("shop-orders"), cluster=managed(manager)).verdict == "ok"
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("orders", "unknown"), ("web", "ok")])
+def test_a_service_account_is_found_inside_any_kind(rendered, name, verdict):
+    for spec in ({"forProvider": {"manifest": account(name, role="")}}, {"resources": [account(name, role="")]}):
+        report = rendered(custom("Widget", "any", **spec), cluster=managed("Helm"))
+        assert report.verdict == verdict and "passed over" not in set(report.checked.outcome)
+
+
+@pytest.mark.parametrize(
+    ("cni", "selectors", "rules"),
+    [
+        ({"ENABLE_POD_ENI": "true"}, {}, ["pod-security-group-blocks-agent"]),
+        ({"ENABLE_POD_ENI": "true"}, {"podSelector": {"matchLabels": {"app": "db"}}}, []),
+        ({"ENABLE_POD_ENI": "true"}, {"serviceAccountSelector": {"matchLabels": {"app": "db"}}}, UNKNOWN),
+        ({"ENABLE_POD_ENI": "true", "POD_SECURITY_GROUP_ENFORCING_MODE": "standard"}, {}, []),
+        ({}, {}, []),
+        (None, {}, UNKNOWN),
+    ],
+)
+def test_a_security_group_policy_is_judged(rendered, cni, selectors, rules):
+    world = world_after(pod_identity(READ))
+    world.items = {key: obj for key, obj in world.items.items() if not key[2].startswith("aws-node")}
+    if cni is not None:
+        world.workload("kube-system", "aws-node", "DaemonSet", [container("aws-node", env=cni)], hostNetwork=True)
+    spec = {"podSelector": {}, "securityGroups": {"groupIds": ["sg-1"]}} | selectors
+    report = rendered(custom("SecurityGroupPolicy", "db", "vpcresources.k8s.aws", **spec), cluster=opened(world))
+    assert raised(report) == rules, said(report)
