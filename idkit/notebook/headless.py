@@ -72,6 +72,9 @@ def run(notebook: str, parameters: Mapping[str, str], output: AnyPath, report_pa
     """Write the filled notebook, and the JSON report if asked. A failed run writes both too, and then raises."""
     path = notebooks.find(notebook)
     blank = ipynb.read(path)
+    is_copy = any(cell["source"].startswith(f"*{store.SHARED_WITH} ") for cell in blank["cells"])
+    if is_copy and "source" not in parameters:  # it would answer about its default source, the demo
+        raise IdkitError(f"{path} is a shared copy. Give it as a fresh notebook's source: -p source {path}")
     values = _values(parameters, blank)
     refuse_overwriting([output, report_path], [path, *parameters.values()])
 

@@ -98,3 +98,11 @@ def test_mistakes_are_refused_before_anything_runs(blank, tmp_path, arguments, m
     with pytest.raises(IdkitError, match=message):
         run(*arguments)
     assert [path.name for path in tmp_path.iterdir()] == ["blank.ipynb"]
+
+
+def test_a_shared_copy_is_not_run_on_the_demo(blank, tmp_path):
+    run(blank(CONCLUDE), {}, "filled.ipynb")
+    share("filled.ipynb", "copy.ipynb")
+    with pytest.raises(IdkitError, match="is a shared copy"):
+        run("copy.ipynb", {}, "again.ipynb")
+    assert not (tmp_path / "again.ipynb").exists()

@@ -55,8 +55,9 @@ class Accepted(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     read: str = ""
 
     def names(self, need: ReadKey) -> bool:
-        """Tell whether this entry accepts the lack of that read."""
-        return self.rule == EVIDENCE_MISSING.name and (self.read or self.workload) == name_of_read(need)
+        """Tell whether this entry accepts the lack of that read. A cluster's listing takes in each namespace's."""
+        is_part = self.read == need.what and need.what in LISTINGS
+        return self.rule == EVIDENCE_MISSING.name and (is_part or (self.read or self.workload) == name_of_read(need))
 
     def covers(self, finding: Finding) -> bool:
         if self.read:

@@ -210,6 +210,11 @@ class AccessEntryEditOp(AwsOp[m.AccessEntryEdit]):
         edits = (m.AccessPolicyEdit(entry.principal, before=None, after=each) for each in entry.policies or ())
         return [AccessPolicyEditOp(edit, self.batch) for edit in edits]
 
+    def policies_apart(self) -> list[str]:
+        """Return the ARNs of the entry's policies that other steps set."""
+        edits = (edit for edit in self.batch.changes if isinstance(edit, m.AccessPolicyEdit))
+        return [AccessPolicyEditOp(e, self.batch).arn for e in edits if e.principal == self.change.state.principal]
+
     def state(self) -> Any:
         grants = [policy.grant() for policy in self.policies()]
         return {"principalArn": self.change.state.principal, **self.settings(), "policies": grants}

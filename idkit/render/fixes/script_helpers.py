@@ -211,8 +211,9 @@ def entry_work(stale_until: str, *texts: str) -> None:
     """Print which of delete, create and grant are still to do for an access entry.
 
     One that was made by `stale_until` holds the id of the old role. One that lacks only policies is half made.
+    `apart` are the policies that other steps of the script set, and guard.
     """
-    live, held, before, after = map(json.loads, texts)
+    live, held, apart, before, after = map(json.loads, texts)
 
     def grants(found: Any) -> set[Any]:
         return {(each["policyArn"], *sorted(each["accessScope"].get("namespaces") or [])) for each in found or []}
@@ -220,7 +221,7 @@ def entry_work(stale_until: str, *texts: str) -> None:
     def fits(state: Any) -> bool:
         settings = set(state) - {"policies", "principalArn"}
         same = (sorted(as_list(live.get(key))) == sorted(as_list(state[key])) for key in settings)
-        return grants(held) <= grants(state["policies"]) and all(same)
+        return all(arn in apart for arn, *_ in grants(held) - grants(state["policies"])) and all(same)
 
     def seconds(time: Any) -> int:
         is_text = isinstance(time, str)
@@ -229,7 +230,7 @@ def entry_work(stale_until: str, *texts: str) -> None:
     if not live:
         print("create grant" if after else "")
     elif after and fits(after) and not (stale_until and seconds(live["createdAt"]) <= seconds(stale_until)):
-        print("grant" if grants(held) != grants(after["policies"]) else "")
+        print("grant" if grants(after["policies"]) - grants(held) else "")
     elif before and fits(before):
         print("delete create grant")
     else:

@@ -161,3 +161,19 @@ def test_access_policies_groups_and_rbac(lab, tmp_path):
     succeeds(printed.undo, tmp_path)
     assert not any(is_made(change, after) for after in [read()] for change in changes[1:])
     assert read().access_entries[role("dev")] == entry
+
+
+def test_an_entry_that_is_made_with_its_policy_can_be_made_again_and_undone(lab, tmp_path):
+    require("aws", "kubectl")
+    world = World()
+    world.aws.role("dev", POD_IDENTITY)
+    world.workload("shop", "orders")
+    lab.seed(world.objects())
+
+    def ask():
+        return idkit.open("kube:lab").access(role("dev"), "list", "pods", namespace="shop").to_dict()
+
+    (fix,) = ask()["findings"][0]["fixes"]
+    for script, verdict in ((fix["commands"], "ok"), (fix["commands"], "ok"), (fix["undo"], "broken")):
+        succeeds(script, tmp_path)
+        assert ask()["verdict"] == verdict

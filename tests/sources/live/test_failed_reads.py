@@ -115,6 +115,13 @@ def test_accepting_one_read_hides_no_other(lab, sound, tmp_path):
     assert {(f["subject"], f["severity"]) for f in findings} == {("deployments", "unknown"), ("events", "info")}
 
 
+def test_accepting_a_listing_takes_in_the_namespace_that_is_tried_in_its_place(lab, sound, tmp_path):
+    accepted = tmp_path / "accepted.yaml"
+    accepted.write_text("- {rule: evidence-missing, read: cronjobs, reason: not granted}")
+    lab.proxy.inject("*/cronjobs?*", 403)
+    assert [idkit.open("kube:lab-proxy", accept=each).check().verdict for each in (None, accepted)] == ["unknown", "ok"]
+
+
 @pytest.mark.parametrize("call", ["/apis/apps/v1/deployments?*", "eks:DescribeNodegroup"])
 def test_a_read_that_hangs_is_unknown(lab, sound, monkeypatch, call):
     assert idkit.open("kube:lab-proxy").check().verdict == "ok"  # so that nothing is slow for being the first
