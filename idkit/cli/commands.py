@@ -120,10 +120,9 @@ def exit_status(verdict: str, has_warning: bool, fail_on: str | None) -> int:
 def check(shared: Shared, who: str, changes: tuple[str, ...], prove: bool) -> int:
     """Which identity does each container get, and what is broken? Several sources, or kube:*, are a fleet."""
     from idkit.questions.review.reading import read_changes
-    from idkit.sources import is_live
 
-    if prove and not (who and any(map(is_live, shared.sources))):
-        raise IdkitError("--prove needs a live source, such as kube:, and one workload. Name the workload with --as.")
+    if prove and not who:
+        raise IdkitError("--prove follows one workload. Name the workload with --as.")
     shared.protect_inputs((), *changes)
     proposed, namespace = read_changes(changes, shared.opening["namespace"]), shared.opening["namespace"]
     how = {"namespace": ""} if proposed else {}  # it is the render's, and limits nothing

@@ -31,6 +31,7 @@ def idkit(capsys, tmp_path, monkeypatch):
         ("check demo", 1, "pod-not-injected"),
         ("check demo:healthy", 0, "demo:healthy"),
         ("check demo -n dns --expand", 0, "dns-zones"),
+        ("check demo --as shop/cart --prove", 0, "proof-note"),
         ("check demo --as shop/orders --expand", 1, "update-assume-role-policy"),
         (f"assume demo --as analytics/reports {READER}", 0, "data-reader"),
         (f"assume demo --as analytics/reports {READER} {ARCHIVE}", 1, "trust-principal-deleted"),

@@ -32,6 +32,7 @@ from idkit.model.failures import ObjectState
 from idkit.model.kube import Container, Pod, PodSpec, Template, WorkloadObject
 from idkit.model.reads import LISTINGS, Listing, is_called
 from idkit.model.snapshot import EVERYWHERE, ReadKey
+from idkit.model.text import joined
 
 _CREDENTIAL_VARIABLES = (ROLE, TOKEN_FILE, AGENT_URI, AGENT_TOKEN_FILE, KEY_ID)
 
@@ -170,6 +171,8 @@ def _not_found(evidence: Evidence, name: str, namespace: str) -> str:
     else:
         what, where = f"No workload, pod or service account is named {name}.", f"all of namespace {namespace}"
     why = "" if evidence.was_read(ReadKey("pods", namespace)) else f" The evidence doesn't cover {where}."
+    unused = [f"{file} ({note})" for file, note in evidence.snapshot.notes.items()]
+    why += f" Not used in full: {joined(unused)}." if why and unused else ""
     return what + why + _suggestion(evidence, name)
 
 

@@ -31,6 +31,7 @@ from idkit.sources.failures import FailureIntake, with_pasted
 from idkit.sources.parse import Malformed, schemas
 from idkit.version import __version__
 
+_CUT_IN_THE_ROLES = ["GroupDetailList", "Policies", "RoleDetailList"]  # the AWS CLI sorts the keys of its YAML
 _UNKNOWN = "it is not the JSON or YAML output of a kubectl or AWS command that idkit reads"
 
 
@@ -166,6 +167,8 @@ class _Dump:
         if need := self._parser.history(body, str(next(self._histories))):
             self._parser.mark(need)
             return True
+        if list(body)[-3:] == _CUT_IN_THE_ROLES and not isinstance(found, msgspec.Raw):
+            raise Malformed("its YAML is cut short, since `UserDetailList` doesn't follow the roles")
         # Not an else-branch: YAML outputs that were appended to one file read as one object.
         if (response := Response(file, body)).shapes:
             self._responses.append(response)

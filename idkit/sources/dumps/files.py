@@ -64,8 +64,10 @@ def _in_order(path: Path, files: Iterable[File]) -> list[File]:
     if len(found := list(islice(files, MAX_FILES + 1))) > MAX_FILES:
         remedy = " Name the folder of the dumps." if path.is_dir() else ""
         raise IdkitError(f"{path} holds more than the limit of {MAX_FILES:,} files.{remedy}")
-    named = (File(printable(name).replace("\\", "/").removeprefix("./"), read) for name, read in found)
-    return sorted((file for file in named if not FORMS["litter"].search(file.name)), key=lambda file: file.name)
+    named = [File(printable(name).replace("\\", "/").removeprefix("./"), read) for name, read in found]
+    # The folder that an archive was made of may be a hidden one.
+    top = os.path.commonprefix([name for name, _ in named if not name.endswith("/")]).rfind("/") + 1  # noqa: RUF071
+    return sorted((file for file in named if not FORMS["litter"].search(file.name[top:])), key=lambda file: file.name)
 
 
 def _folder(top: Path) -> Iterator[File]:

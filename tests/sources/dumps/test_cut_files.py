@@ -1,6 +1,7 @@
 """A file that was collected and can't be read never turns a fault into `ok`."""
 
 import json
+import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -54,3 +55,29 @@ def test_dumps_without_aws_auth_are_unknown_even_while_the_nodes_are_ready(ready
     world = world_after(irsa(READ), lambda world: world.node(ready=ready))
     report = opened(world, without=("cluster", "accessEntries", "accessEntry", "ConfigMap")).check()
     assert "nodes get into the cluster" in said(report) and raised(report, "error") == []
+
+
+def test_iam_in_yaml_that_is_cut_anywhere_invents_no_fault(tmp_path):
+    folder = healthy(tmp_path / "dumps")
+    iam = next(path for path in folder.iterdir() if "RoleDetailList" in path.read_text())
+    text = yaml.safe_dump({"GroupDetailList": [], "UserDetailList": []} | json.loads(iam.read_text()))
+    for end in range(0, len(text), len(text) // 40):
+        iam.write_text(text[:end])
+        assert idkit.open(folder).check().verdict != "broken", end
+    iam.write_text(text)
+    assert idkit.open(folder).check().verdict == "ok"
+
+
+def test_a_name_that_is_not_found_points_to_the_damaged_file(tmp_path):
+    folder = healthy(tmp_path / "dumps")
+    objects = next(path for path in folder.iterdir() if '"Pod"' in path.read_text())
+    objects.write_text("")
+    with pytest.raises(idkit.IdkitError, match=objects.name):
+        idkit.open(folder).check("shop/orders")
+
+
+def test_an_archives_own_folder_may_be_hidden(tmp_path):
+    (tmp_path / "home/me").mkdir(parents=True)
+    healthy(tmp_path / "home/me/.evidence")
+    archive = shutil.make_archive(tmp_path / "dumps", "zip", tmp_path, "home")
+    assert idkit.open(archive).check().verdict == "ok"
