@@ -6,7 +6,7 @@ Only a controller with logic of its own has code here. Its plain facts are in `i
 from collections.abc import Callable, Container, Iterable
 from fnmatch import fnmatchcase
 
-from idkit.analysis.controllers import keda, others
+from idkit.analysis.controllers import keda, others, secrets
 from idkit.analysis.controllers.installed import Installed, installations
 from idkit.analysis.controllers.route import ControllerPath, Trigger, objects
 from idkit.analysis.evidence import Evidence, cached
@@ -17,9 +17,9 @@ from idkit.model.kube import Custom
 from idkit.model.record import dig, grouped, text
 
 _ROUTES = (
-    *(keda.routes, others.external_secrets_routes, others.cert_manager_routes, others.crossplane_routes),
+    *(keda.routes, secrets.external_secrets_routes, others.cert_manager_routes, others.crossplane_routes),
     *(others.ack_routes, others.flux_routes, others.load_balancer_routes, others.mountpoint_routes),
-    others.secrets_store_routes,
+    secrets.secrets_store_routes,
 )
 OWN_USES: dict[str, Callable[[Installed], Iterable[Trigger]]] = {
     "karpenter": lambda installed: others.class_uses(installed.identity.evidence, "EC2NodeClass"),

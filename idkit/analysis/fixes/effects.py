@@ -22,7 +22,7 @@ from idkit.analysis.identity.walk import from_identity, provider_arn
 from idkit.analysis.identity.workloads import Workload, find_workload, users_of, workloads_named
 from idkit.analysis.rules.escalation import check_gain
 from idkit.analysis.rules.hops import check_route
-from idkit.analysis.rules.network import check_agent
+from idkit.analysis.rules.pod_identity import check_agent
 from idkit.analysis.rules.workloads import check_workload
 from idkit.analysis.techniques import has_powers
 from idkit.iam.arn import account_of, name_of, principal_key

@@ -28,8 +28,9 @@ from idkit.analysis.rules.injection import (
     held_back,
     own_source,
 )
-from idkit.analysis.rules.network import check_agent, check_exchange, unsupported
+from idkit.analysis.rules.network import check_exchange
 from idkit.analysis.rules.permissions import FindingSubject
+from idkit.analysis.rules.pod_identity import check_agent, unsupported
 from idkit.model.addons import CATALOG
 from idkit.model.finding import Finding
 from idkit.model.record import dig, text

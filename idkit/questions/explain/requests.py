@@ -31,7 +31,8 @@ from idkit.model.text import listed
 from idkit.questions.explain.case import Backing, Caller, Cause, Ground, Observation, contradiction, only
 from idkit.questions.follow import about_principal
 from idkit.sources.errors import LoggedError, rule_of
-from idkit.sources.errors.clues import action_names, actions_of, known_clues
+from idkit.sources.errors.actions import action_names, actions_of
+from idkit.sources.errors.clues import known_clues
 from idkit.sources.errors.known import DENIED, CallStage
 
 RANDOM_END = "-??????"  # of a secret's ARN

@@ -29,7 +29,8 @@ from idkit.analysis.identity.workloads import Workload
 from idkit.analysis.rules import unread
 from idkit.analysis.rules.hops import check_walk
 from idkit.analysis.rules.injection import HALF_SET, TOKEN_WRONG
-from idkit.analysis.rules.network import NO_ROUTE, PROXY_HIDES, doubt_about_exchange
+from idkit.analysis.rules.network import NO_ROUTE, doubt_about_exchange
+from idkit.analysis.rules.pod_identity import PROXY_HIDES
 from idkit.analysis.rules.workloads import about_container, check_workload
 from idkit.iam.arn import account_of, is_role_arn, name_of, parse_arn, principal_key
 from idkit.iam.document import size, statements, texts

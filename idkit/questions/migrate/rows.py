@@ -18,7 +18,7 @@ from idkit.analysis.identity.workloads import Workload, logs_of, users_of
 from idkit.analysis.rules import EVIDENCE_MISSING, unread
 from idkit.analysis.rules.add_ons import check_image, is_sdk_unknown
 from idkit.analysis.rules.injection import check_injection, identity_words
-from idkit.analysis.rules.network import unsupported
+from idkit.analysis.rules.pod_identity import unsupported
 from idkit.analysis.rules.workloads import check_workload
 from idkit.exceptions import IdkitError
 from idkit.iam.document import conditions, statements

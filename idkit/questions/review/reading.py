@@ -31,7 +31,8 @@ from idkit.questions.review.manifests import Render, apply_render, lacks_namespa
 from idkit.questions.review.plan import POLICY, PlannedResource, PlanReader, TerraformPlan, marked, policy_in
 from idkit.questions.review.signs import ROLE_ARN, KeyUse, Leaf, fields_of, keys_in, mappings_in
 from idkit.questions.review.take_back import undo_of
-from idkit.sources.dumps.files import Stray, documents, printable
+from idkit.sources.dumps.files import printable
+from idkit.sources.dumps.text import Stray, documents
 from idkit.sources.parse import Malformed, schemas
 from idkit.sources.parse.values import Fields, text
 

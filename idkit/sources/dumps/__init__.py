@@ -25,8 +25,9 @@ from idkit.sources.dumps.accounts import DumpedAccounts, Response, described, re
 from idkit.sources.dumps.bills import bill_in, is_bill, with_bills
 from idkit.sources.dumps.cluster_objects import ELSEWHERE, ClusterObjects, Notes, is_inside, without_logs
 from idkit.sources.dumps.copies import settle_copies
-from idkit.sources.dumps.files import FORMS, File, Stray, documents, files_of, printable
+from idkit.sources.dumps.files import FORMS, File, files_of, printable
 from idkit.sources.dumps.state import Held, held_in, is_state, with_managers
+from idkit.sources.dumps.text import Stray, documents
 from idkit.sources.failures import FailureIntake, with_pasted
 from idkit.sources.parse import Malformed, schemas
 from idkit.version import __version__

@@ -8,7 +8,7 @@ from idkit.model.addons import SDKS, package_of
 from idkit.model.io import AnyPath
 from idkit.model.kube import Bill
 from idkit.model.snapshot import Snapshot
-from idkit.sources.dumps.files import read_documents
+from idkit.sources.dumps.text import read_documents
 from idkit.sources.parse.values import Fields, part, parts, text, texts
 
 _KEPT = {package_of(url)[0] for sdk in SDKS for each in sdk.parts for url in (*each.packages, *each.sts_packages)}

@@ -14,7 +14,7 @@ from idkit.model.io import AnyPath
 from idkit.model.knowledge import load_data
 from idkit.model.record import Chart, Manager, ModuleKind, TerraformModule
 from idkit.model.snapshot import Records, Snapshot
-from idkit.sources.dumps.files import read_documents
+from idkit.sources.dumps.text import read_documents
 from idkit.sources.parse.values import Fields, part, parts, text
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from idkit.iam.arn import account_of, instance_of, name_of, parse_arn, principal_key
 from idkit.model.failures import LoggedError
 from idkit.model.wording import fill
-from idkit.sources.errors.clues import PolicyLayer, is_action, is_service, known_clues
+from idkit.sources.errors.actions import is_action, is_service
+from idkit.sources.errors.clues import PolicyLayer, known_clues
 from idkit.sources.errors.known import DENIED, known_errors, named, of_row, say
 from idkit.sources.errors.text import single_spaced, without_whitespace
 

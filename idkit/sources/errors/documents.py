@@ -9,7 +9,8 @@ from typing import Any
 from idkit.iam.arn import parse_arn
 from idkit.model.failures import LoggedError
 from idkit.model.record import dig
-from idkit.sources.errors.clues import infer_action, known_clues, sdk_of
+from idkit.sources.errors.actions import infer_action
+from idkit.sources.errors.clues import known_clues, sdk_of
 from idkit.sources.errors.denials import judge
 from idkit.sources.errors.known import DENIED
 from idkit.sources.errors.recognise import read_entry

@@ -7,7 +7,7 @@ from typing import get_args
 
 from idkit.model.failures import LoggedError
 from idkit.sources.errors import clues
-from idkit.sources.errors.clues import host_service, infer_action, likely_call, named_action
+from idkit.sources.errors.actions import host_service, infer_action, likely_call, named_action
 from idkit.sources.errors.denials import Denial, find_denials, judge, principal_in
 from idkit.sources.errors.known import (
     DENIED,

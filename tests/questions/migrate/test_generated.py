@@ -12,7 +12,7 @@ from idkit.analysis.identity.reach import best_hop
 from idkit.analysis.identity.requests import Action
 from idkit.analysis.identity.walk import from_identity
 from idkit.analysis.identity.workloads import all_workloads
-from idkit.analysis.rules.network import check_agent
+from idkit.analysis.rules.pod_identity import check_agent
 from tests.questions.migrate.clusters import as_read, cleaned_up, plan_of, state_of
 from tests.support.inside import snapshot_in
 from tests.support.manifests import container
