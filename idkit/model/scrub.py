@@ -215,6 +215,21 @@ def is_secrets_name(text: str) -> bool:
     return is_name and not _PATTERNS["not_a_secret_name"].fullmatch(text.strip("*_` :"))
 
 
+def start_of_secrets(text: str) -> int | None:
+    """Return where a list, a block or a column of secrets starts. Where it ends can't be told."""
+    for found in _PATTERNS["opens_secrets"].finditer(text):
+        column = found.end() - text.rfind("\n", 0, found.end()) - len("\nexternal_id")
+        if not (found[0].endswith("external_id") and _PATTERNS["flag"].match(found["row"] or "", column)):
+            return found.end()
+    return None
+
+
+def names_a_secret(text: str) -> bool:
+    """Tell whether an output, or the code that made it, may show a secret far from its name or only in part."""
+    is_named = any(map(is_secrets_name, set(_PATTERNS["whole_name"].findall(text))))
+    return is_named or start_of_secrets(text) is not None or _PATTERNS["hides_a_name"].search(text) is not None
+
+
 def scrub_near_names(text: str, is_harmless: Callable[[str], bool]) -> tuple[str, int]:
     """Remove each word that looks like a secret and closely follows a secret's name, and count them.
 

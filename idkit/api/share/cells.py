@@ -19,7 +19,7 @@ from idkit.api.share import LISTS, SHAPES, ipynb
 from idkit.model import store
 from idkit.model.failures import LoggedError
 from idkit.model.record import dig, texts
-from idkit.model.scrub import is_secrets_name
+from idkit.model.scrub import names_a_secret
 from idkit.model.store import SHARED_WITH, NotebookRecord
 from idkit.render.blocks import Block
 from idkit.render.draw import read_blocks
@@ -37,7 +37,7 @@ _HOW_TO_REPLAY = (
 _COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _CELL = re.compile(r"<t[hd]\b[^<>]*>((?:(?!</?t[hd]\b).)*)", re.DOTALL)
 _WIDEST = 80  # to which a table's cells are padded
-_WORD = re.compile(r"(?<![\w:/.-])[\w.-]+")
+_COMMENT = re.compile(r"(?m)(?:^|\s)# .*")
 _STEP = re.compile(r'guide\.(show\("[\w -]+"\)|finish\(\))')
 
 
@@ -83,10 +83,11 @@ def reduce(notebook: dict[str, Any], removed: Counter[str], own_outputs: bool, m
         elif not source.startswith(f"*{SHARED_WITH} "):  # a copy of a copy gets its own footer
             removed["attachment"] += bool(cell.get("attachments"))
             kind = cell["cell_type"] if cell.get("cell_type") in ("code", "markdown") else "raw"
-            shown = tuple(_outputs(cell, removed, own_outputs)) if kind == "code" else ()
             if {*_PARAMETERS} & {*tags}:
                 source = _parameters(source, mask, removed)
             shipped = source.strip() in ipynb.shipped_cells() or _STEP.fullmatch(source) is not None
+            code = "" if shipped else _COMMENT.sub("", source)
+            shown = tuple(_outputs(cell, code, removed, own_outputs)) if kind == "code" else ()
             cells.append(Cell(kind, source, tuple(tag for tag in _TAGS if tag in tags), shown, shipped))
     return cells
 
@@ -100,7 +101,7 @@ def _parameters(source: str, mask: bool, removed: Counter[str]) -> str:
     return "\n".join(["# Parameters", *(f"{name} = {value!r}" for name, value in values.items())])
 
 
-def _outputs(cell: dict[str, Any], removed: Counter[str], own_outputs: bool) -> Iterator[DrawnOutput | str]:
+def _outputs(cell: dict[str, Any], code: str, removed: Counter[str], own_outputs: bool) -> Iterator[DrawnOutput | str]:
     """Yield what idkit drew, and with `own_outputs` the text of the rest."""
     for is_stream, run in groupby(store.outputs({"cells": [cell]}), lambda each: each.get("output_type") == "stream"):
         # A secret may be cut in two where the kernel flushed.
@@ -112,7 +113,7 @@ def _outputs(cell: dict[str, Any], removed: Counter[str], own_outputs: bool) -> 
                 continue
             elif not own_outputs:
                 removed["output of your own (see --own-outputs)"] += 1
-            elif any(map(is_secrets_name, set(_WORD.findall(text)))):  # a heading can stand far from its values
+            elif names_a_secret(text) or names_a_secret(code):
                 removed["output of your own that named a secret"] += 1
             else:
                 yield text

@@ -18,7 +18,7 @@ from idkit.api.share.narrow import collections_of
 from idkit.api.share.reports import disarmed
 from idkit.api.share.walk import rewrite, texts
 from idkit.model.kube import rows_of
-from idkit.model.scrub import REDACTED, is_secrets_name, scrub, scrub_counting, scrub_near_names
+from idkit.model.scrub import REDACTED, is_secrets_name, scrub, scrub_counting, scrub_near_names, start_of_secrets
 from idkit.model.snapshot import Origin, Snapshot
 from idkit.questions.answers.model import Question
 from idkit.questions.answers.partial import HOW_TO_GET_WITHHELD, IDS_NOTE, as_text
@@ -31,6 +31,7 @@ _NO_SOURCE = "a masked source"
 _NO_INPUTS = Inputs()
 _NO_COMMAND = b.Text("A command was left out, since values in it were replaced in this copy.", muted=True)
 _NO_OVERVIEW = b.Text("An overview of other workloads was left out of this copy.", muted=True)
+_NO_REST = f" {REDACTED} (the rest of this cell was left out)"
 _OF_OTHERS = "A line about other workloads was left out of this copy."
 _NAME = re.compile(r"[\w+=.@-]*\w")
 _LITERAL = re.compile(r"""(["'])((?:(?!\1)[^\\\n]|\\.)+)\1""")
@@ -106,7 +107,11 @@ class Cleaner:
     def source(self, cell: Cell) -> str:
         if cell.shipped:
             return cell.source
-        source = self.written(cell.source, cell.is_own)
+        start = start_of_secrets(cell.source) if cell.is_own else None
+        source = self.written(cell.source[:start], cell.is_own)
+        if start and cell.source[start:].strip():
+            self.secrets["rest of a cell"] += 1
+            source = source.rstrip() + _NO_REST
         # `DataFrame(rows, columns=["user", "password"])`: which of the cell's strings is the secret can't be told.
         if cell.kind == "code" and cell.is_own and any(is_secrets_name(text) for _, text in _LITERAL.findall(source)):
             self.secrets["string beside a secret's name"] += 1

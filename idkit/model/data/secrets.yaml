@@ -58,7 +58,39 @@ patterns:
     - '([^\n]{0,400}+(?:\n[\s`~|:-]{0,200}+[^\n]{0,400}+)?))'
   of_a_diagnosis: 'arn:.*|[a-z\d-]+:[A-Z][a-z][A-Za-z*]+|\d{12}|[a-z]+-[a-z]+-\d|v?\d+(\.\d+)+|\$\w+'
   plain_words: '[A-Za-z][a-z]*+(?:[-/][A-Za-z][a-z]*+)*+[.=]?'
-  heading: '[*_`\s]*+(?:[\w .-]{0,60}?)${noted}[*_`:\s]*+'
+  heading: '[*_`\s]*+(?:[\w .-]{0,60}?)(?:${noted}|(?i:\bpwd))[*_`:\s]*+'
+  # What opens secrets whose end can't be told, in notes, code or an output. A mention in a sentence opens none.
+  opens_secrets:
+    # In code: a collection of strings, a string over several lines, or one in pieces. Or a block of YAML.
+    - '(?im)(?:${noted}|\b(?:pwd|cred)s?|${external_id}s)(?:_(?!name|file|path|dir|ur[il]|arn|id|aud|col|ex)\w{1,40}+)?'
+    - '["'']?\]?(?:: [\w\[\], ]{1,40}(?==))? *+[:=] *+'
+    - '(?=(?:(?:dict|list|set)?[\[({](?:\s|#.*+){0,200}+){1,4}+(?:\w++ ?= ?)?[bfr]?["'']|[bfr]?(?:"{3}|''{3})'
+    - '|[bfr]?["''][^"''\n]{0,4096}+["''](?: *+[+\\]|\s*+["''])|(?:\\|[|>][+-]?)\r?$)'
+    # A label or a heading above them, unless it is Python's, or Kubernetes' for a reference to a Secret or a token.
+    - '|^(?![ \t]*+(?:if|elif|for|while|with|class|def) |.{0,60}(?:serviceAccountToken|imagePullSecrets))'
+    - '(?:[ \t#>*_`-]*+(?:[\w.-]{1,40}+ (?!(?:token|secret)\b))?[\w.-]{0,40}(?:${noted}|\bpwd|credentials)'
+    - '(?: \(.{1,40}\)| for .{1,40})?[*_`]*+:'
+    - '|.{0,80}\b(?:passwords|api keys)\b.{0,40}:|[#*]++ ?(?:\w++ )?(?:passwords|api keys)'
+    - '|.{0,80}\bpasswords(?=\s++[-*\d])|(?:\w++, |(?-i:[A-Z]++ )){0,8}password)[*_` \t\r]*+$'
+    - '(?!(?:(?<=secret:)|(?<=secrets:))\s*+(?:- )?(?:name|secretName|defaultMode|items):)'
+    # A Secret's values, which kubectl prints before its kind.
+    - '|\A(?=(?s:.*?)\bkind["'']?: *+["'']?Secret\b)(?s:.*?)(?:^[ \t]*+|["''{]|, )(?:string)?data["'']?:'
+    - '|^[ \t]*+stringData:'
+    # A column's heading: in HTML, aligned or in CSV. Markdown's tables have `_in_tables`, which leaves external ids.
+    - '|<t[hd]\b[^<>]{0,200}+>(?:\s|<\w++>){0,40}+${column}\s*+(?=</)'
+    - '|(?:(?<=\S)(?: {2,}+|\t|[,;])${column}(?=  |\t|[,;]\w| ?\r?$)|^ *+${column}(?=(?: {2,}+|\t|[,;])\w)'
+    - '|^ {2,}+(?:pwd|${external_id})(?=\r?$)|\| *+${external_id}(?= *+\|))(?! ++AGE\b|${flag_beside})'
+    - '(?=.{0,2000}+\n(?:[ |:+-]++\n)?(?P<row>.*+))'
+    # A header that pprint wrapped before its value.
+    - '|\b(?:basic|bearer|authorization:) ["'']\r?$'
+  external_id: '(?:sts:)?external[ _-]?id'
+  column: '(?:[\w.-]{1,40}+ )?[\w.-]{0,40}(?:${noted}|\bpwd|${external_id}s?)'
+  # idkit's own column `external_id` holds only whether a role asks for one.
+  flag: '[ |,]*+(?:True|False|<NA>|bool)'
+  flag_beside: '${flag}|[ |]*+\n(?:[ |:+-]++\n)?.{0,2000}(?:True|False)[ |]*+$'
+  # A URL that was cut short before the @ that would tell its password from a port, or code that takes an external id.
+  hides_a_name: '://[\w.%+-]{0,128}+:(?!\d{1,5}(?:/|\.\.\.|…))[^\s@]{1,128}?(?:\.\.\.|…)|ExternalId["'']\]'
+  whole_name: '(?<![\w:/.-])[\w.-]+'
   noted_word: '[^\s\"''`<>|,;=()\[\]{}]++'
   table_row: '((?:[^\n\\]|\\++(?!n))*+)(?:\n|\\++n|\Z)'
 

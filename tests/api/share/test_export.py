@@ -343,7 +343,6 @@ def test_of_a_log_entry_only_its_error_leaves(tmp_path, suffix, error, form):
         "The password for admin is `{}`.",
         "<b>Password (prod):</b> {}",
         "### Password\n\n```\n{}\n```",
-        "user,password\nsam,{}",
         "%env GITHUB_TOKEN {}",
         "def connect(password: str = '{}')",
         "get(url, auth=('sam', '{}'))",
@@ -356,6 +355,63 @@ def test_a_word_that_looks_secret_goes_from_beside_a_secrets_name(tmp_path, form
     copy = share(source, tmp_path / "out.ipynb", own_outputs=True).path
     assert "planted" not in copy.read_text()
     assert json.loads(copy.read_text())["cells"][1]["source"] == note.replace("planted-7", "[redacted]")
+
+
+def shown_by(code, value):
+    data = {"text/html": value._repr_html_()} if isinstance(value, pd.DataFrame) else {"text/plain": value}
+    return new_code_cell(code, outputs=[new_output("display_data", data)])
+
+
+VALUES = ["plantedone", "plantedtwo", "plantedthree"]
+FLAGS = pd.DataFrame({"role": ["orders", "cart"], "external_id": [True, False], "via": ["a", "b"]})
+SECRET_CODE = [
+    "api_keys = [\n '{}',\n '{}',\n '{}',\n]",
+    "token = (  # prod\n '{}'\n '{}'\n '{}'\n)",
+    "passwords: dict[str, str] = {{\n 'a': '{}',\n 'b': '{}',\n 'c': '{}',\n}}",
+    "db_password = '''\n{}\n{}\n{}\n'''",
+    "SESSION_TOKEN = '{}' \\\n '{}' + '{}'",
+]
+SECRET_NOTES = [
+    "kind: Secret\nstringData:\n  a: {}\n  b: {}\n  c: {}",
+    "data:\n  a: {}\n  b: {}\n  c: {}\nkind: Secret",
+    "**Passwords:**\n\n- a: {}\n- b: {}\n- c: {}",
+    "<tr><th>user</th><th>password</th></tr>\n<tr><td>a</td><td>{}</td></tr>\n<tr><td>b</td><td>{}</td></tr>",
+    "USER   PASSWORD   HOST\na      {}   x\nb      {}   y",
+    "user,password\na,{}\nb,{}",
+    "Here are the passwords\n- {}\n- {}",
+]
+SECRET_OUTPUTS = [
+    *(pd.DataFrame({"on": True, name: VALUES}) for name in ("pwd", "PWD", "ExternalId", "external_id")),
+    str(pd.DataFrame({"ExternalId": VALUES})),
+    pd.DataFrame({"url": [f"postgresql://orders_service:{'planted' * 4}@db.example/x"]}),
+    "{'u': 'Authorization: Basic '\n      'planted'}",
+]
+ORDINARY = [
+    "The pod can't read its token:\n\n- the Secret is mounted\n- no external id is asked for",
+    "## Token\n\nIt expired.\n\nNAME   SECRETS   AGE\norders   0   3d",
+    "- serviceAccountToken:\n    audience: sts\n- secret:\n    secretName: orders",
+    "tokens = [t for t in found]\nif tokens:\n    print(c.trust[['role', 'external_id']])",
+    "The token:\n\nis at\n\ntoken_path = '/var/' + name\nprint(token_path)",
+    str(FLAGS),
+]
+
+
+@pytest.mark.parametrize(
+    ("cell", "stays"),
+    [
+        *((new_code_cell(form.format(*VALUES)), False) for form in SECRET_CODE),
+        *((new_markdown_cell(form.format(*VALUES)), False) for form in SECRET_NOTES),
+        *((shown_by("x", value), False) for value in SECRET_OUTPUTS),
+        *((shown_by(code, "planted"), False) for code in ("d['password']", "!echo $API_TOKEN", "d['ExternalId']")),
+        *((new_markdown_cell(text), True) for text in ORDINARY),
+        *((shown_by("c.trust  # and its token", value), True) for value in (FLAGS, FLAGS.T, "https://h:8443/a...")),
+    ],
+)
+def test_a_secret_goes_whole_and_a_mere_mention_stays(tmp_path, cell, stays):
+    copy = share(write_filled(tmp_path / "in.ipynb", cell), tmp_path / "out.ipynb", own_outputs=True).path
+    shared = nbformat.read(copy, 4).cells[1]
+    assert "planted" not in copy.read_text()
+    assert (shared.source == cell.source and len(shared.get("outputs", ())) == len(cell.get("outputs", ()))) is stays
 
 
 def test_the_notebooks_receipt_names_its_controls_and_no_option(tmp_path, monkeypatch):
