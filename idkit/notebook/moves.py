@@ -185,16 +185,27 @@ class MigrationGuide(Guide):
             card = Card("todo", "Next: pick a namespace", (Text(say("pick-a-namespace")),))
             return [card, *findings_blocks(self.main(), folded=True)]
         fixes = (block for block in findings_blocks(self.main(), folded=True) if isinstance(block, Details))
-        failing = [row for row in self._plan().rows if row.source == "pod-identity" and row.status == "blocked"]
-        reasons = Bullets(tuple(" ".join(row.reasons) for row in failing[:_MAX_STEPS]))
-        first = [Card("broken", "Not seen to work on Pod Identity", (reasons,))] if failing and step != "verify" else []
+        failing = self._failing()
+        body = Bullets(tuple(" ".join(row.reasons) for row in failing[:_MAX_STEPS])), *self._way_back()
+        first = [Card("broken", "Not seen to work on Pod Identity", body)] if failing and step != "verify" else []
         return [*first, *self.step(step), *fixes, *migration.readiness_blocks(self._plan())[:1]]
+
+    def _failing(self) -> list[Candidate]:
+        return [row for row in self._plan().rows if row.source == "pod-identity" and row.status == "blocked"]
+
+    def _way_back(self) -> list[Block]:
+        """Say what to do about the failing rows, with the rollback that was last written for each."""
+        written = {self.state.rollbacks.get(f"{row.namespace}/{row.account}", "") for row in self._failing()}
+        lines = [Code(shlex.join(["bash", f]), "bash", runnable=True) for f in sorted(written) if Path(f).is_file()]
+        return [Text(say("cure-or-roll-back", names=[row.name for row in self._failing()], lines=lines)), *lines]
 
     def step(self, step: str) -> list[Block]:
         """Draw the current step open, and any other as one closed line."""
         if step == "verify":
             blocks = migration.progress_blocks(self.main())
-            if any(row.status == "done" for row in self._plan().rows) and self.unconfirmed():
+            if self._failing():
+                blocks += self._way_back()
+            elif any(row.status == "done" for row in self._plan().rows) and self.unconfirmed():
                 blocks.append(Text(say("after-the-move")))
         else:
             blocks = self._export_step() if step == "export" else self._clean_up_step()
@@ -295,6 +306,8 @@ class MigrationGuide(Guide):
         export = self._export(plan)
         folder = export.write_folder(Path(self.locate("."))).resolve()
         self.state.written[export.files["script"]] = str(folder), digest({"script": export.text("script")})
+        moved = (f"{row.namespace}/{row.account}" for row in export.rows if plan == "main")
+        self.state.rollbacks |= dict.fromkeys(moved, str(folder / export.files["rollback"]))
 
     def _wrote(self, plan: str) -> list[Block]:
         export = self._export(plan)
@@ -310,7 +323,7 @@ class MigrationGuide(Guide):
         if all(row.source != "pod-identity" for row in self._plan().rows):
             return [Text(say("not-moved-yet"), muted=True)]
         body = [*self._export("clean_up").clean_up_blocks(), *self._wrote("clean_up")]
-        return [verdict_block(self.clean_up()), *body, *gaps_blocks(self.clean_up())]
+        return [verdict_block(self.clean_up()), *body, *(replace(b, open=False) for b in gaps_blocks(self.clean_up()))]
 
 
 def _asks_for(pick: str, row: Candidate) -> bool:

@@ -93,6 +93,7 @@ class State(msgspec.Struct):
     seen: dict[str, dict[str, tuple[str, ...]]] = {}  # by pick and row: how the row stood when it was picked
     stays_whole: bool = False  # the namespace was picked from a summary of all, which a new read must keep
     written: dict[str, tuple[str, str]] = {}  # by script: the folder that it was written to, and its digest
+    rollbacks: dict[str, str] = {}  # by service account: the rollback that was last written with its move
 
     def saved(self) -> str:
         """Return it packed. Of a pasted text, only its recognised errors go into the file."""

@@ -24,7 +24,7 @@ from idkit.model.finding import Link, distinct
 from idkit.model.record import grouped
 from idkit.model.snapshot import EVERYWHERE, ReadKey
 from idkit.model.text import counted, first_sentence, listed
-from idkit.questions.answers.model import VERDICTS, Answer, Question, SurveyQuestion
+from idkit.questions.answers.model import VERDICTS, Answer, Question, SurveyQuestion, say
 from idkit.questions.answers.partial import covered, only_what_was_shared
 from idkit.questions.explain.recorded import against_a_call
 from idkit.questions.follow import assumptions, follow
@@ -32,6 +32,8 @@ from idkit.questions.survey import workloads_of_namespace
 
 _VERDICTS = {"error": "denied", "unknown": "unknown"}
 _SHORTEST_SESSION = 900
+# A list in one ARN. An S3 key or an alarm's name may hold a comma or a space, and an IAM name a comma.
+_LIST = r"s3:::([^/]*[\s,;]|.*[*/][,;])|iam:.*\s|(sqs|sns|dynamodb|kinesis|kms|secretsmanager|ssm|ecr|logs):.*[\s,;]"
 
 
 class Assume(Question[Answer], frozen=True):
@@ -86,7 +88,7 @@ class Can(Question[Answer], frozen=True):
 
     def calls(self, evidence: Evidence, only_fitting: bool = False) -> list[Action]:
         """Return each action on each resource, or only on those of its kinds."""
-        owner, resources = self.resource_account.strip(), arns_in(*self.resources)
+        owner, resources = self.resource_account.strip(), arns_in(evidence.partition, *self.resources)
         if owner and not re.fullmatch(r"[0-9]{12}", owner):
             raise IdkitError(f"{owner!r} is not an account's id, which has twelve digits.")
         for action in self.actions:
@@ -104,17 +106,19 @@ class Can(Question[Answer], frozen=True):
         ]
 
 
-def arns_in(*texts: str) -> list[str]:
+def arns_in(partition: str, *texts: str) -> list[str]:
     """Return the resources that were typed. An S3 key may hold a comma or a space, so only `arn:` starts another."""
     found = [part.strip(' \t\n,;"') for text in texts if text for part in re.split(r'[\s,;](?="?arn:)', text)]
     for resource in found:
-        if resource != "*" and resource.count(":") < 5:
-            raise IdkitError(f"{resource!r} is neither an ARN nor *. An S3 object is arn:aws:s3:::BUCKET/KEY.")
+        if resource != "*" and (resource.count(":") < 5 or re.match(rf"s3://|arn:[^:]*:({_LIST})", resource)):
+            in_s3 = re.match(r"(?:s3://|arn:[^:]*:s3:::)?([a-z0-9.-]+(/[^\s,;]*)?)(?![^\s,;])", resource)
+            raise IdkitError(say("not-one-arn", typed=resource, partition=partition, path=in_s3 and in_s3[1]))
     return found
 
 
 def paired(actions: Sequence[str], resources: list[str]) -> Iterator[tuple[str, str]]:
     """Give each action the resources of its kinds. What goes with nothing stays, so that it is reported."""
+    resources = [re.sub(r"(:s3:.*|:parameter/.+|:secret:.+)/$", r"\1/*", each) for each in resources]  # folders
     by_bucket = grouped((each.partition("/")[0] if ":s3:::" in each else each, each) for each in resources)
     stray = [each for given in by_bucket.values() if not any(fitting(a, given) for a in actions) for each in given]
     for action in actions:

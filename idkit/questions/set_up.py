@@ -117,7 +117,7 @@ class SetUp(Question[Progress], frozen=True):
         annotation = _annotation(identity, hop, renaming)
         uses = [use for use in resources_of(evidence, workload, True) if not use.doubt]
         actions = [action for name in self.actions for action in _on_named(name, uses)]
-        if resources := arns_in(self.resource):
+        if resources := arns_in(evidence.partition, self.resource):
             actions = [Action(name, resource, typed=True) for name, resource in paired(self.actions, resources)]
         needs = partial(_needs_as, identity, hop, annotation)
         tasks = [

@@ -352,8 +352,7 @@ class Export:
     def clean_up_blocks(self) -> list[Block]:
         """Show the steps and scripts of a clean-up, and what it leaves in place."""
         plan = self.plan
-        notes = [
-            f"`{row.name}`: {reason}" for row in plan.rows if row.source == "pod-identity" for reason in row.reasons
-        ]
+        said = ((f"`{row.name}`", text) for row in plan.rows if row.source == "pod-identity" for text in row.reasons)
+        notes = [text if text.startswith(name) else f"{name}: {text}" for name, text in said]
         body = [*stage_blocks(plan), *self.blocks()] if plan.stages else []
         return [*body, *([Bullets(tuple(notes[:MAX_ROWS]))] if notes else [])]

@@ -66,7 +66,7 @@ def test_every_row_leaves_out_one_that_fails_which_stays_in_view(page_of, tmp_pa
     moved = snapshot_in(after_moving(opened(world_after(irsa(READ), irsa(READ, name="cart")))))
     source = store.save(moved if fails_later else logging(error)(moved), tmp_path / "cluster.json")
     page = page_of("migration", source=str(source), namespace="shop")
-    assert "Next: watch" in page.text("start")
+    assert ("Next: watch" if fails_later else f"Next: cure {WHO}") in page.text("start")
     page.pick("confirmed", ("all",))
     store.save(logging(error)(moved), source)
     page.click("clean-up", "Re-check")
@@ -75,6 +75,22 @@ def test_every_row_leaves_out_one_that_fails_which_stays_in_view(page_of, tmp_pa
     page.click("clean-up", "Write the files")
     script = tmp_path / "clean-up-1/clean-up.sh"
     assert "orders" not in script.read_text() and f"bash {script}" in page.text("start")
+
+
+def test_a_failing_move_is_named_with_its_own_rollback(page_of, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first = opened(world_after(irsa(READ), irsa(READ, name="cart")))
+    source = store.save(snapshot_in(first), tmp_path / "cluster.json")
+    page = page_of("migration", source=str(source))
+    for who in (WHO, "shop/cart"):
+        page.pick("workloads", (who,))
+        page.pick("accept_caveats", ("all",))
+        page.click("export", "Write the files")
+    store.save(logging(OLD_SDK)(snapshot_in(after_moving(first))), source)
+    page.pick("workloads", (WHO,))
+    page.click("start", "Re-check")
+    assert WHO in page.guide.report.headline and f"bash {tmp_path}/move-1/move.rollback.sh" in page.text("start")
+    assert f"{WHO}: {WHO}" not in page.text("clean-up") and not re.search("<details[^>]* open", page.html("clean-up"))
 
 
 def test_accepting_every_rows_caveats_covers_no_later_row_or_caveat(page_of):

@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from idkit.analysis.fixes.apply import apply
+from idkit.exceptions import IdkitError
 from idkit.iam.document import statements, texts
 from idkit.questions.answers.result import Result
 from idkit.questions.set_up import SetUp
@@ -101,6 +102,7 @@ BUCKET = "arn:aws:s3:::orders"
     [
         *((f"{BUCKET}{between}{BUCKET}/*", ["*"]) for between in (",", ", ", " ", '", "')),
         (BUCKET, ["*"]),
+        (f"{BUCKET}/ {BUCKET}/a/", ["*", "a/*"]),
         (f"{BUCKET}/*,", ["*"]),
         (f"{BUCKET}/a, b.csv {BUCKET}/c d", ["a, b.csv", "c d"]),
     ],
@@ -114,6 +116,12 @@ def test_each_action_takes_the_resources_that_fit_it(typed, objects):
     allows = [each for policy in policies for each in statements(policy)]
     wanted = {("s3:ListBucket", BUCKET), *(("s3:GetObject", f"{BUCKET}/{key}") for key in objects)}
     assert {(a, r) for each in allows for a in texts(each["Action"]) for r in texts(each["Resource"])} == wanted
+
+
+@pytest.mark.parametrize("typed", ["orders", "s3://orders", f"{BUCKET}, b", f"{BUCKET}/*,b", f"{arn('a')} b"])
+def test_what_is_not_one_arn_is_refused_with_one_to_type(typed):
+    with pytest.raises(IdkitError, match=f"type {BUCKET}" if "orders" in typed else "several"):
+        holding(snapshot_of(world_after(irsa()))).can("shop/orders", "s3:GetObject", typed)
 
 
 def test_two_resources_in_one_text_are_both_judged():

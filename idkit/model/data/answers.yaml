@@ -108,3 +108,11 @@ proof-doubt:
   key: A policy tests `{key}`, and this machine's network isn't the pod's.
   unread: An SCP or RCP that wasn't read could explain that.
 proof-advice: "Read again: IAM takes some seconds to spread a change. If it stays so, trust STS over idkit."
+
+# A resource that was typed
+
+not-one-arn:
+  - "'{typed:line}' is not one ARN, nor *."
+  - path: For S3, type arn:{partition}:s3:::{path} instead.
+    else: An S3 object is arn:{partition}:s3:::BUCKET/KEY.
+  - Give several as whole ARNs, with commas between them.

@@ -119,6 +119,7 @@ new-arn: Its role's ARN changes. A policy that names the old role can't be seen 
 headline:
   clean_up: Old setup to remove for {with_steps} of {total} service accounts.
   counts:
+    - failing: "Failing on Pod Identity: {failing:listed}."
     - "Service accounts for Pod Identity: {counts:commas}."
     - everyone: Workloads with only a node's role are left out. To move one, name it.
   whole: No workload has a role of its own to move. To move one off its node's role, name it.

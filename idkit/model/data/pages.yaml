@@ -52,6 +52,10 @@ migration-step:
   else: 6. Clean up
 after-the-move: "Next: watch the moved workloads for some days, and keep the rollback. Then Re-check, and go on below, under
   “6. Clean up”."
+cure-or-roll-back:
+  - "Next: cure {names:listed} and Re-check, or roll back. A rollback takes back the whole move,
+    with the workloads that work."
+  - lines: "To roll back, run:"
 not-moved-yet: Nothing is cleaned up until every pod of a service account runs on Pod Identity.
 wrote-plan:
   is_current: Wrote {files:commas} to `{folder}`. Run the script, then Re-check.

@@ -251,7 +251,8 @@ def _gaps(evidence: Evidence) -> list[Gap]:
 
 def _gap(evidence: Evidence, layer: str, needs: list[ReadKey]) -> Gap:
     readings = [reading(need) for need in needs]
-    what = joined(list(dict.fromkeys(r.title for r in readings)))
+    named = {need.scope for need, r in zip(needs, readings, strict=True) if r.title != need.scope}
+    what = joined(list(dict.fromkeys(r.title for r in readings if r.title not in named)))
     done = (key for key, read in evidence.snapshot.reads.items() if read.outcome == "ok")
     if layer in LISTINGS and any(key.startswith(f"{layer} ") for key in done):
         what = f"{layer} of other namespaces"

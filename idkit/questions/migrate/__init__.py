@@ -152,6 +152,7 @@ class Migrate(SurveyQuestion[Planned], frozen=True):
         statuses = Counter(row.status for row in plan.rows)
         counts = [f"{statuses[status]} {status}" for status in get_args(Status) if status in statuses]
         rows = {"total": len(plan.rows), "with_steps": sum(bool(row.changes) for row in plan.rows), "counts": counts}
+        rows["failing"] = [row.name for row in plan.rows if row.fails]
         sentence = say("headline", **rows, clean_up=self.clean_up, whole=not cut, everyone=not self.who)
         sentence += "" if self.who else only_what_was_shared(evidence)
         return Planned(findings, sentence, sentence if plan.rows else "", planned=plan.changes, plan=plan)

@@ -78,6 +78,7 @@ class Candidate:
     waits_for: str = ""  # why its clean-up is withheld
     needs_word: bool = False  # the user's confirmation would end that wait
     denied: bool = False  # a call of its pods was denied, and that isn't known to be over
+    fails: bool = False  # it has moved, and has an error or a recorded failure
 
     @property
     def evidence(self) -> Evidence:
@@ -266,6 +267,7 @@ def _assess_moved(row: Candidate, for_clean_up: bool) -> None:
     if for_clean_up and recorded and not faults and _has_its_credentials(row):  # the user's word may outweigh it
         row.findings += (replace(finding, severity="warning") for finding in recorded)
         row.denied, recorded = True, []
+    row.fails = bool(faults or recorded)
     for fault in faults or recorded:
         row.block(fault)
     if (made := row.association) and not row.evidence.snapshot.origin.simulated:

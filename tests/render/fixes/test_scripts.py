@@ -164,6 +164,11 @@ def test_iams_own_spelling_of_a_policy_is_the_same_policy(tmp_path):
     assert len(made(tmp_path, "update-assume-role-policy")) == 1
 
 
+def test_a_restored_trust_policy_is_named(tmp_path):
+    live_trust(tmp_path, policy(PODS))
+    assert "Restoring the trust policy" in succeeds(script(staged(KINDS["restore"]), DESTINATION), tmp_path)
+
+
 def test_a_policy_edited_meanwhile_stops_the_script(tmp_path):
     live_trust(tmp_path, policy(EC2, trusting("AWS", role("colleague"))))
     assert "has changed since it was read" in stops(script(staged(KINDS["trust"]), DESTINATION), tmp_path)
