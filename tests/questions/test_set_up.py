@@ -124,6 +124,12 @@ def test_what_is_not_one_arn_is_refused_with_one_to_type(typed):
         holding(snapshot_of(world_after(irsa()))).can("shop/orders", "s3:GetObject", typed)
 
 
+def test_an_unread_role_is_named_once():
+    role = f"arn:aws:iam::{AWAY}:role/hub"
+    gaps = holding(snapshot_of(world_after(irsa()))).can(role, "s3:GetObject", OBJECT).gaps
+    assert " ".join(gaps.what).count(role) == 1
+
+
 def test_two_resources_in_one_text_are_both_judged():
     cluster = holding(snapshot_of(world_after(irsa(READ))))
     assert cluster.can("shop/orders", "s3:GetObject", f"{OBJECT}, arn:aws:s3:::other/a").verdict == "broken"
