@@ -114,6 +114,7 @@ class Rule(msgspec.Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_f
     loses_role: bool = False  # it tells why a pod has no role, although one seems meant for it
     for_each_call: bool = False  # one subject and role may raise it several times
     by_absence: bool = False  # it rests on there being no mapping or binding
+    may_be_cured: bool = False  # only a finding's own message tells whether the failure looks cured
     optional_read: str = ""  # without this kind of read it is simply not raised, and nothing unknown takes its place
 
     def __str__(self) -> str:

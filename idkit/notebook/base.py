@@ -59,6 +59,7 @@ class Guide:
         self._read_whole = True  # and not just one namespace
         self._subjects: tuple[Snapshot, dict[str, None]] | None = None
         self._show_example()
+        self.read_with = self._source_picks()  # those of the last read that succeeded
 
     def call(self, named: str, *further: str) -> Any:
         """Call a method as guides.yaml names it, with the words after it as its arguments."""
@@ -163,7 +164,7 @@ class Guide:
                 self._real = error
             else:
                 self._go_on_from_author(self._real.snapshot)
-                self._real.namespace = self.picks["namespace"]
+                self._real.namespace, self.read_with = self.picks["namespace"], self._source_picks()
                 for _ in range(2 if self._real.source.live else 0):  # an object, and then its policies
                     self._real.fetch(self.history.needs(self._real.snapshot))
                 self.try_again()
@@ -178,12 +179,19 @@ class Guide:
         if incident and not any(self.picks[each.name] for each in asking):
             self.picks |= self.picks_from(read_questions(incident.questions))
 
+    def _source_picks(self) -> Picks:
+        return {name: self.picks[name] for name, each in self.input.items() if each.rereads}
+
+    def stand_in(self) -> Snapshot | None:
+        """Return the last evidence, if it is of the source that is picked now. A headless run must fail instead."""
+        return self.earlier if self.read_with == self._source_picks() and not self.headless else None
+
     def _open_or_restore(self) -> Session:
         picks = self.picks | {each.name: self.locate(self.picks[each.name]) for each in SPECS.shared if each.path}
         picks["namespace"] = "" if self.state.stays_whole else picks["namespace"]
         self._read_whole = not picks["namespace"]
-        saved, why = self._saved, ""
-        if saved is None or picks["source"] != str(own_path()):
+        saved, why = self.stand_in(), ""
+        if saved is None or self._saved is None or picks["source"] != str(own_path()):
             try:
                 return self._open(picks)
             except IdkitError as error:

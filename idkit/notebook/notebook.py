@@ -54,7 +54,8 @@ def start(name: str, variables: Mapping[str, Any]) -> "Notebook":
     if "prove" in parameters:
         state.picks["prove"] = parameters["prove"]
     guide = resolve_name(GUIDES[name].code)(name, state, saved, headless)
-    guide.earlier = old._guide.latest if old else saved
+    if old:
+        guide.earlier, guide.read_with = old._guide.latest, old._guide.read_with
     notebook = RUNNING[name] = Notebook(guide, last_read)
     notebook.start()
     return notebook

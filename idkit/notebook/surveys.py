@@ -33,8 +33,7 @@ class Inventory(Guide):
     """Who holds which role, and who can do what, across a cluster or a fleet?"""
 
     def __init__(self, name: str, state: State, saved: Snapshot | None, headless: bool) -> None:
-        several = state.picks["fleet"] or is_fleet(str(state.picks["source"]))
-        super().__init__(name, state, None if several else saved, headless)
+        super().__init__(name, state, saved, headless)
         self._kept: dict[str, DataFrame] = {}
         self._wrote_in = ""  # the folder that holds those
         self._fleet: tuple[Fleet, FleetReport] | None = None  # with its audit
@@ -69,6 +68,10 @@ class Inventory(Guide):
         ranked = sorted(zip(self._fleet[1].table.verdict, members, strict=True), key=lambda m: WORST_FIRST.index(m[0]))
         worst, *self._others = (member.value for _, member in ranked if member.value)
         return worst
+
+    def stand_in(self) -> Snapshot | None:
+        """Return none for a fleet, of which one cluster would pass for all."""
+        return None if self.picks["fleet"] or is_fleet(self.picks["source"]) else super().stand_in()
 
     def further_evidence(self) -> tuple[str, ...]:
         return tuple(store.pack(session.snapshot) for session in self._others)

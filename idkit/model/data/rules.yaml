@@ -516,6 +516,7 @@
   link: any
   example: The policy was fixed after the error was logged.
   source: https://docs.aws.amazon.com/IAM/latest/UserGuide/troubleshoot_access-denied.html
+  may_be_cured: true
 
 - name: workload-failing
   explanation: The pod is down, and no error that still stands says why. It counts where the pod wants AWS or holds a role.
@@ -525,6 +526,7 @@
   link: any
   example: A pod with an IRSA role is in a crash loop, and the dump holds no log of it.
   source: https://kubernetes.io/docs/tasks/debug/debug-application/debug-pods/
+  may_be_cured: true
 
 - name: error-unrecognised
   explanation: The text holds no error that idkit knows.
