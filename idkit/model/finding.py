@@ -91,6 +91,7 @@ class Finding:
     failed_call: FailedCall | None = None  # a trial makes it again
     path: tuple[PathStep, ...] = ()
     accepted: bool = False
+    recorded_call: tuple[str, str] = ("", "")  # the action and resource of the recorded failure that shows it
 
     @property
     def key(self) -> tuple[str, str, str]:

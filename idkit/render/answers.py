@@ -231,7 +231,7 @@ def picture_of(
     boxes += _calls(walk.calls)
     if walk.works and walk.caller and not shut:  # a recorded failure may show a denied call that this walk didn't make
         at_fault = [f for f in own if f.rule.link is Link.CALL and f.role == walk.caller.arn]
-        denied = [Box("call", "denied", f.rule.name, state="broken") for f in at_fault if f.severity == "error"]
+        denied = [_denied_call(f) for f in at_fault if f.severity == "error"]
         doubted = [Box("call", "in doubt", f.rule.name, state="warning") for f in at_fault if f.severity == "warning"]
         boxes += (denied or doubted)[:1]
     boxes += (
@@ -270,6 +270,11 @@ def _calls(calls: Sequence[Call]) -> Iterator[Box]:
     else:
         alike = sum(other.decision.allowed is call.decision.allowed for other in calls)
         yield Box("calls", call.action.name, f"{alike} of {len(calls)} calls", "", state, side)
+
+
+def _denied_call(finding: Finding) -> Box:
+    action, resource = finding.recorded_call
+    return Box("call", action or "denied", resource if action else finding.rule.name, state="broken")
 
 
 def _hop(hop: Hop) -> Box:

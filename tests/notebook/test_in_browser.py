@@ -83,6 +83,13 @@ def test_every_result_of_triage_is_the_subjects(reader):
     reader.type("verdict", "error", LEDGER_ERROR)
     reader.says("can't call s3:PutObject")
     assert subjects_on(reader) == {"ledger"} and "broken" in reader.picture("chain")
+    boxes = reader.step("verdict").locator("figure").first.locator("> div")
+    assert boxes.count() == 4 and len(set(boxes.evaluate_all("all => all.map(box => box.offsetTop)"))) == 1
+    size = reader.page.viewport_size
+    reader.page.set_viewport_size(size | {"width": 470})  # half a window, less the file browser
+    reader.page.wait_for_timeout(300)
+    assert reader.step("verdict").locator(".idkit-source select").bounding_box()["width"] > 120
+    reader.page.set_viewport_size(size)
 
     reader.edit("identity-cell", "@guide.follow\ndef _(subject):\n    return {'payments/ledger': 'mine'}[subject]")
     reader.sees("identity", "mine")

@@ -100,8 +100,9 @@ def test_a_failure_that_was_seen_stays_until_it_is_cured(lab, page_of):
     assert page.guide.report.verdict == "ok" and "s3:PutObject" in page.guide.report.headline
 
 
-def test_a_pasted_denial_looks_cured_only_by_a_change_that_came_after_it(lab, page_of):
-    page = page_of("access-denied", until="verdict", source="kube:lab")
+@pytest.mark.parametrize("name", ["access-denied", "triage"])
+def test_a_pasted_denial_looks_cured_only_by_a_change_that_came_after_it(lab, page_of, name):
+    page = page_of(name, until="verdict", source="kube:lab")
     error = denial("s3:DeleteObject", caller=SESSION.replace("orders", "web"))
     page.pick("error", error)
     policy = json.dumps({"Version": "2012-10-17", "Statement": [allow("s3:DeleteObject")]})
@@ -109,5 +110,7 @@ def test_a_pasted_denial_looks_cured_only_by_a_change_that_came_after_it(lab, pa
     time.sleep(1)  # reads are dated by the second
     page.click("start", "Re-check")
     assert "looks cured" in page.guide.report.headline and "KMS" not in page.text("start")
+    assert ('class="idkit-row" title="The error looks cured' in page.html("start")) == (name == "triage")
     page.pick("error", f"Again: {error}")
+    assert "looks cured" not in page.html("start")
     assert page.guide.report.verdict == "unknown" and "looks cured" not in page.guide.report.headline

@@ -266,6 +266,9 @@ def test_one_undo_outlives_every_step_and_a_restart(page_of, tmp_path, monkeypat
     assert places == sorted(places)
     page.pick("workload", "")
     assert "delete-open-id" in page.text()
+    source.unlink()
+    page.click("start", "Re-check")
+    assert "delete-open-id" in page.text()
 
 
 def test_picks_and_evidence_come_back_after_a_restart_even_if_the_source_is_gone(page_of, tmp_path, monkeypatch):
@@ -284,6 +287,7 @@ def test_picks_and_evidence_come_back_after_a_restart_even_if_the_source_is_gone
         assert page.guide.picks["source"] == str(source) and "4711" not in page.guide.picks["error"]
         page.run_all()
         assert "There is no file" in page.text("verdict") and page.text().count("There is no file") == 1
+        assert page.guide.report.headline == headline
     page.parameters = {"source": "demo:healthy"}
     page.save(saved)
     page.restart()
@@ -395,8 +399,9 @@ def with_a_failing_ledger(folder):
 
 def test_triage_starts_from_what_is_failing_and_explains_it_with_nothing_pasted(page_of, tmp_path):
     page = page_of("triage", source=with_a_failing_ledger(tmp_path))
+    assert "call s3:PutObject (arn:aws:s3:::" in page.text("start")
     assert 'data-pick="payments/ledger"' in page.html("failures") and "permission-missing" in page.text("failures")
-    assert "Shown below payments/ledger" in page.text("verdict") and "call denied" in page.text("chain")
+    assert "Shown below payments/ledger" in page.text("verdict") and "call s3:PutObject" in page.text("chain")
     page.pick("workload", "payments/ledger")
     assert "s3:PutObject" in page.text("verdict")
     page.click("fix", "Try it")

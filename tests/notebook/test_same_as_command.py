@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from functools import partial
 
 import pytest
 from click.testing import CliRunner
@@ -142,6 +143,26 @@ def test_nothing_is_green_on_saved_evidence(page_of, restart, tmp_path, name):
     page.save(tmp_path / "saved.ipynb")
     shared = share(tmp_path / "saved.ipynb", tmp_path / "copy.html", everything=True).path.read_text()
     assert "✓" not in page.html() + of_ones_own() + shared and "out of date" in str(page.guide.report)
+
+
+@pytest.mark.parametrize("name", GUIDES)
+def test_the_last_evidence_stands_in_for_its_own_source_alone(page_of, tmp_path, name):
+    cluster = opened(world_after(irsa(READ)))
+    source = cluster.save(tmp_path / "prod.json")
+    parameters = questions("shop/orders", tmp_path).get(name, [{"workload": "shop/orders"}])[0]
+    page = page_of(name, until="verdict", source=str(source), **parameters)
+    source.unlink()
+    recheck = partial(page.click, "start", "Re-check")
+    for read_again in (recheck, page.run_all, recheck):
+        read_again()
+        assert "shop/orders" in set(page.guide.cluster.workloads.subject)
+        assert "out of date" in page.text() and "There is no file" in page.text() and "✓" not in page.html()
+    cluster.save(source)
+    recheck()
+    assert "out of date" not in page.text()
+    for read_again in (partial(page.pick, "source", str(tmp_path / "other.json")), recheck, page.run_all):
+        read_again()
+        assert "There is no file" in page.text() and "out of date" not in page.text() and "orders" not in page.text()
 
 
 def test_a_live_sources_logs_are_read_after_a_restart(lab, page_of, restart):

@@ -277,7 +277,8 @@ def _weighed(evidence: Evidence, group: list[AttributedFailure], cause: Cause) -
     down = any(_shows(evidence, each) for each in group)
     # A fault of its credentials is `check`'s own finding, and needs no witness.
     if finding.rule.link is Link.CALL or cause.ground is not Ground.EVIDENCE:
-        finding = replace(finding, message=f"{finding.message} {where_seen(group)}")
+        call = failure.error.call, failure.error.resource or ""
+        finding = replace(finding, message=f"{finding.message} {where_seen(group)}", recorded_call=call)
     if finding.severity != "error":
         return finding if finding.severity == "unknown" and finding.needs else None
     if cause.ground is Ground.EVIDENCE:
