@@ -100,13 +100,13 @@ def test_a_failure_that_was_seen_stays_until_it_is_cured(lab, page_of):
     assert page.guide.report.verdict == "ok" and "s3:PutObject" in page.guide.report.headline
 
 
-@pytest.mark.parametrize("name", ["access-denied", "triage"])
-def test_a_pasted_denial_looks_cured_only_by_a_change_that_came_after_it(lab, page_of, name):
+@pytest.mark.parametrize(("name", "action"), [("access-denied", "s3:DeleteObject"), ("triage", "s3:PutObjectAcl")])
+def test_a_pasted_denial_looks_cured_only_by_a_change_that_came_after_it(lab, page_of, name, action):
     page = page_of(name, until="verdict", source="kube:lab")
-    error = denial("s3:DeleteObject", caller=SESSION.replace("orders", "web"))
+    error = denial(action, caller=SESSION.replace("orders", "web"))
     page.pick("error", error)
-    policy = json.dumps({"Version": "2012-10-17", "Statement": [allow("s3:DeleteObject")]})
-    lab.client("iam").put_role_policy(RoleName="web", PolicyName="delete", PolicyDocument=policy)
+    policy = json.dumps({"Version": "2012-10-17", "Statement": [allow(action)]})
+    lab.client("iam").put_role_policy(RoleName="web", PolicyName=name, PolicyDocument=policy)
     time.sleep(1)  # reads are dated by the second
     page.click("start", "Re-check")
     assert "looks cured" in page.guide.report.headline and "KMS" not in page.text("start")
