@@ -145,7 +145,8 @@ class Triage(ErrorGuide):
         for finding in findings:
             is_unread = finding.severity == "unknown" and " " in finding.subject  # no name that a click could pick
             if finding.severity != "info" and not is_unread and finding.subject not in rows:
-                cause = first_sentence(finding.message if finding.rule.may_be_cured else finding.rule.explanation)
+                own = finding.message.removeprefix(f"`{finding.subject}`: ")
+                cause = first_sentence(own if finding.rule.may_be_cured else finding.rule.explanation)
                 rows[finding.subject] = finding_card(finding).state, finding.subject, cause
         if followed and followed not in rows:
             rows[followed] = self.followed().conclusion.state, followed, "No finding of its own."
