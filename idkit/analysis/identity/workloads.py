@@ -221,6 +221,7 @@ def last_failed(evidence: Evidence, namespace: str) -> dict[tuple[str, str], lis
     return found
 
 
+@cached
 def failed_without_pod(evidence: Evidence, namespace: str) -> list[Workload]:
     """Return the Jobs and CronJobs whose last run failed and left no pod, as `restartPolicy: OnFailure` does."""
     ended = [job for job in evidence.snapshot.workloads_by_namespace.get(namespace, ()) if job.finished]

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 from typing import NamedTuple
 
 from msgspec import structs
@@ -119,8 +120,9 @@ def _ready_among(evidence: Evidence, pods: list[Pod], down: list[Pod], most: int
     if evidence.snapshot.origin.kind != "live" or evidence.snapshot.origin.simulated:
         return []
     failing = {subject_of(evidence, pod) for pod in down}
-    ready = grouped((subject_of(evidence, pod), pod) for pod in pods if pod.ready and _calls_aws(evidence, pod))
-    return [pod for subject, own in ready.items() if subject not in failing for pod in own[:most]]
+    ready = grouped((subject_of(evidence, pod), pod) for pod in pods if pod.ready)
+    replicas = (own for subject, own in ready.items() if subject not in failing)
+    return [pod for own in replicas for pod in islice(filter(partial(_calls_aws, evidence), own), most)]
 
 
 def recorded_against(evidence: Evidence, workloads: Sequence[Workload], known: list[Finding]) -> list[Finding]:
